@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from aggregator.board import build_board, read_board
+from aggregator.board import board_differences
 from aggregator.recount import Recount, Sums
 from aggregator.tally import Tally, tally
 from ballotbox import keys
 from ballotbox.election import Election
-from ballotbox.epochs import Epoch, decode_epoch, epoch_key, last_done_epoch
+from ballotbox.epochs import Epoch, last_done_epoch
 from ballotbox.store import Store
 
 _SETTLE_S = 1
@@ -51,7 +51,7 @@ async def _compare(store: Store, election: Election, progress: Progress, margin_
     newest_epoch = (await last_done_epoch(store)).number + (not before.final)
     differences = dict(_partition_differences(recount, low, after, newest_epoch))
     differences |= _bookkeeping_differences(recount, done)
-    differences |= await _board_differences(store, election, done)
+    differences |= await board_differences(store, election, done)
     votes = [sums.votes for sums in recount.partitions.values() if sums.votes]
     return Audit(before.final, sum(votes), len(votes), differences)
 
@@ -94,14 +94,3 @@ def _bookkeeping_differences(recount: Recount, done: Epoch) -> Iterator[tuple[st
             yield f"epoch {number}", "its totals are not the journal's"
     for key in recount.unreadable:
         yield key.replace(keys.SEPARATOR, " "), "this is no item that Tallyroom writes"
-
-
-async def _board_differences(store: Store, election: Election, done: Epoch) -> dict[str, str]:
-    board, differences = await read_board(store), {}
-    for name in build_board(election, done) if done.number else ():
-        stored = await store.get_one(epoch_key(board[name].epoch)) if name in board else None
-        if not stored or board[name].epoch < done.number:
-            differences[f"board {name}"] = "it is missing, or not from the last epoch"
-        elif board[name] != build_board(election, decode_epoch(stored))[name]:
-            differences[f"board {name}"] = "it is not what its epoch gives"
-    return differences

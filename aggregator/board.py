@@ -13,8 +13,9 @@ from aggregator.merging import PLACE_VOTES_MIN, merged
 from aggregator.standings import SHARE_BASE, Electors, Standing, electors, percent, standing
 from aggregator.tally import summed
 from ballotbox import keys
-from ballotbox.election import Candidate, Definition, Election
-from ballotbox.epochs import Epoch
+from ballotbox.definition import Candidate, Definition
+from ballotbox.election import Election
+from ballotbox.epochs import Epoch, decode_epoch, epoch_key
 from ballotbox.store import Store, encoded
 from ballotbox.table import Query
 from ballotbox.tasks import fan_out
@@ -124,3 +125,14 @@ async def read_board(store: Store) -> dict[str, Component]:
     """One Query. During a fold, the components may be from two epochs."""
     stored = {keys.sort_key_of(key): value for key, value in (await store.items(Query(keys.BOARD))).items()}
     return {name: msgspec.json.decode(stored[name], type=KINDS[name][0]) for name in KINDS if name in stored}
+
+
+async def board_differences(store: Store, election: Election, done: Epoch) -> dict[str, str]:
+    board, differences = await read_board(store), {}
+    for name in build_board(election, done) if done.number else ():
+        stored = await store.get_one(epoch_key(board[name].epoch)) if name in board else None
+        if not stored or board[name].epoch < done.number:
+            differences[f"board {name}"] = "it is missing, or not from the last epoch"
+        elif board[name] != build_board(election, decode_epoch(stored))[name]:
+            differences[f"board {name}"] = "it is not what its epoch gives"
+    return differences

@@ -9,7 +9,7 @@ from aggregator.merging import OTHER_PLACES, city_title, public_places
 from aggregator.reports import status_text
 from aggregator.standings import standing
 from aggregator.tally import Tally, Votes, summed
-from ballotbox.election import Report
+from ballotbox.definition import Report
 from ballotbox.places import STATES
 
 BALLOT_COLUMNS = ["state", "city", "candidate", "status"]

@@ -8,7 +8,8 @@ import msgspec
 from aggregator.fold import Folder
 from ballotbox import journal, keys
 from ballotbox.adminlog import read_acts, record_act
-from ballotbox.election import Election, now
+from ballotbox.definition import now
+from ballotbox.election import Election
 from ballotbox.epochs import Epoch, last_done_epoch
 from ballotbox.errors import TallyroomError
 from ballotbox.polls import Polls, change_polls

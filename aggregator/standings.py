@@ -2,7 +2,7 @@
 
 import msgspec
 
-from ballotbox.election import Definition
+from ballotbox.definition import Definition
 
 SHARE_BASE = "votes counted"
 

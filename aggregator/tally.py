@@ -15,7 +15,6 @@ from ballotbox.polls import read_polls
 from ballotbox.store import Store
 from ballotbox.table import Query, votes_and_epochs
 from ballotbox.tasks import fan_out
-from ballotbox.text import name_key
 
 Votes = list[int]  # In the order of the election's candidates.
 
@@ -60,7 +59,7 @@ async def tally(
     """Every vote acknowledged before the call, once. `state` is a postal code, and `city` needs it."""
     # This comes first: the directory and counters read after it hold at least this epoch.
     done = await last_done_epoch(store)
-    city_key = city and name_key(city)
+    city_key = city and keys.city_key(city)
     result, ahead = await _read_counters(store, election, done, state, city_key)
     counts, listings = result.counts, result.listings
     unfolded: Counter[tuple[str, str]] = Counter()
@@ -68,7 +67,7 @@ async def tally(
         seen: defaultdict[str, list[Destination]] = defaultdict(list)
         for label, votes in labels.items():
             where = Destination.from_label(label)
-            if state in (None, where.state) and (not city_key or name_key(where.city) == city_key):
+            if state in (None, where.state) and (not city_key or keys.city_key(where.city) == city_key):
                 seen[where.state].append(where)
                 unfolded[where.state, where.candidate] += votes
                 partition, in_state = where.partition, counts.setdefault(where.state, {})

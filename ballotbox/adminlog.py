@@ -6,7 +6,7 @@ from datetime import datetime
 import msgspec
 
 from ballotbox import keys
-from ballotbox.election import now
+from ballotbox.definition import now
 from ballotbox.store import Store, encoded
 from ballotbox.table import Query
 

@@ -23,6 +23,9 @@ JOURNAL_PREFIX = "!journal#"
 VOTER_PREFIX = "@"
 VOTE_MARK = "\0zip#"
 COUNTER_SUFFIX = "\0count"
+# The ASCII "substitute" character. No name can contain a control character, so names that format 1
+# stored keep their keys and their meaning.
+_IN_PLACE_OF_HASH = "\x1a"
 
 
 def key(partition: str, sort_key: str) -> Key:
@@ -88,6 +91,20 @@ def sharded(partition_or_label: str, shard: int) -> str:
     return f"{partition_or_label}#{shard}" if shard else partition_or_label
 
 
+def escaped(name: str) -> str:
+    """A name as it stands between the `#` signs of a key, a label or a token."""
+    return name.replace("#", _IN_PLACE_OF_HASH)
+
+
+def unescaped(name: str) -> str:
+    return name.replace(_IN_PLACE_OF_HASH, "#")
+
+
+def city_key(city: str) -> str:
+    """The city as a partition key and the directory have it."""
+    return escaped(name_key(city))
+
+
 class Destination(NamedTuple):
     """Where a vote went. Its text form, the label, is `candidate#state#City as spelled[#shard]`."""
 
@@ -99,13 +116,13 @@ class Destination(NamedTuple):
     @classmethod
     def from_label(cls, label: str) -> "Destination":
         candidate, state, city, *shard = label.split("#")
-        return cls(candidate, state, city, int(shard[0]) if shard else 0)
+        return cls(candidate, state, unescaped(city), int(shard[0]) if shard else 0)
 
     @property
     def label(self) -> str:
-        return sharded(f"{self.candidate}#{self.state}#{self.city}", self.shard)
+        return sharded(f"{self.candidate}#{self.state}#{escaped(self.city)}", self.shard)
 
     @property
     def partition(self) -> str:
         """`candidate#state#city`, which holds the counter and shard 0."""
-        return f"{self.candidate}#{self.state}#{name_key(self.city)}"
+        return f"{self.candidate}#{self.state}#{city_key(self.city)}"

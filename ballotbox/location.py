@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from ballotbox import keys
 from ballotbox.adminlog import record_act
-from ballotbox.election import FORMAT, Definition, Election, find_election
+from ballotbox.definition import Definition
+from ballotbox.election import FORMAT, Election, find_election
 from ballotbox.embedded.table import open_embedded
 from ballotbox.errors import TallyroomError
 from ballotbox.secret import VARIABLE, Keyring, create_secret, find_secret, secret_file

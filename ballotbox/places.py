@@ -6,7 +6,7 @@ from functools import lru_cache
 import msgspec
 
 from ballotbox.errors import Invalid
-from ballotbox.text import clean_field, name_key
+from ballotbox.text import clean_field, clean_text, name_key
 
 STATES = {
     "AL": "Alabama", "AK": "Alaska", "AZ": "Arizona", "AR": "Arkansas", "CA": "California",
@@ -50,7 +50,7 @@ def state_code(text: str) -> str:
 
 
 def city_name(text: str) -> str:
-    return " ".join(clean_field("city", text).split())
+    return " ".join(clean_text("city", text).split())
 
 
 def zip_codes(texts: list[str]) -> list[str]:

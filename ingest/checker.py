@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from ballotbox import keys
 from ballotbox.api.messages import Vote
+from ballotbox.definition import Definition
 from ballotbox.directory import Directory
-from ballotbox.election import Definition
 from ballotbox.epochs import last_done_epoch
 from ballotbox.errors import Invalid
 from ballotbox.keys import Destination
@@ -121,7 +121,7 @@ class Checker:
         destination = Destination(self._definition.candidate_id(vote.candidate), state, city)
         if states and state not in states:  # Before it can use up a city of that state.
             raise _not_allowed(state)
-        if (city_key := name_key(city)) not in (cities := self._cities[state]):
+        if (city_key := keys.city_key(city)) not in (cities := self._cities[state]):
             if len(cities) >= CITIES_PER_STATE_MAX:
                 detail = f"city is new, and {state} already has the limit of {CITIES_PER_STATE_MAX:,} cities"
                 raise Invalid("too_many_cities", detail)

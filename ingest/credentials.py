@@ -8,6 +8,7 @@ import hmac
 from typing import NamedTuple
 
 from ballotbox.errors import Invalid
+from ballotbox.keys import escaped, unescaped
 from ballotbox.places import Place
 from ballotbox.secret import Keyring
 
@@ -20,7 +21,7 @@ def bad_credential(detail: str) -> Invalid:
 
 
 def signed(keyring: Keyring, kind: str, *fields: str) -> str:
-    payload = base64.urlsafe_b64encode("#".join(fields).encode()).decode().rstrip("=")
+    payload = base64.urlsafe_b64encode("#".join(map(escaped, fields)).encode()).decode().rstrip("=")
     body = f"{kind}.{payload}"
     return f"{body}.{keyring.signature(body)}"
 
@@ -30,7 +31,8 @@ def verified(keyring: Keyring, credential: str) -> list[str]:
     body, _, signature = credential.rpartition(".")
     if not (credential.isascii() and hmac.compare_digest(signature, keyring.signature(body))):
         raise bad_credential("this is not a station key or voter token of this election")
-    return base64.urlsafe_b64decode(body.partition(".")[2] + "==").decode().split("#")
+    payload = base64.urlsafe_b64decode(body.partition(".")[2] + "==").decode()
+    return list(map(unescaped, payload.split("#")))
 
 
 class Token(NamedTuple):

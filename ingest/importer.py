@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ballotbox import keys
 from ballotbox.api.messages import Result, Vote
 from ballotbox.api.sending import VOTES_PER_BATCH, Cast, Parcel, send_all
-from ballotbox.election import Definition
+from ballotbox.definition import Definition
 from ballotbox.errors import Invalid, Unavailable
 from ballotbox.polls import PollsWatch
 from ballotbox.secret import Keyring

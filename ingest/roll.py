@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 import msgspec
 
 from ballotbox import keys
-from ballotbox.election import Definition
+from ballotbox.definition import Definition
 from ballotbox.errors import Invalid, TallyroomError
 from ballotbox.places import Place, checked_place
 from ballotbox.secret import Keyring

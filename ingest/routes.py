@@ -1,24 +1,20 @@
-"""The gateway's routes: votes, batches, receipts and the election."""
+"""The routes that take votes, one at a time and in batches."""
 
-import re
 import time
 
 from aiohttp import web
 
-from ballotbox.api.messages import BatchResult, ElectionInfo, Result
-from ballotbox.api.routing import Routes, json_response, path_parameter
+from ballotbox.api.messages import BatchResult, Result
+from ballotbox.api.routing import Routes, json_response
 from ballotbox.errors import Invalid
 from ballotbox.polls import Phase, PollsWatch
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
-from ballotbox.voters import find_voter
 from ingest.bodies import BATCH_BYTES_MAX, VOTE_BYTES_MAX, Bodies, decode_batch, decode_vote
 from ingest.credentials import STATION, TOKEN, bad_credential, read_token
 from ingest.intake import CLOSED, Intake, with_rejections
+from ingest.look_ups import LookUpRoutes
 from ingest.stations import Stations
-
-_RECEIPT = re.compile("[0-9a-f]{32}")
-_RECEIPT_READS_MAX = 64  # Anyone may ask, and each question is a read of the table.
 
 
 def _credential(request: web.BaseRequest) -> str:
@@ -30,20 +26,18 @@ def _credential(request: web.BaseRequest) -> str:
 
 class VoteRoutes:
     def __init__(self, store: Store, watch: PollsWatch, keyring: Keyring, intake: Intake) -> None:
-        self._store = store
         self._watch = watch
         self._keyring = keyring
         self._intake = intake
         self._stations = Stations(store, keyring)
         self._bodies = Bodies()
-        self._receipt_reads = 0
+        self._look_ups = LookUpRoutes(store, watch, keyring)
 
     def routes(self) -> Routes:
         return {
             ("POST", "/v1/votes"): self._vote,
             ("POST", "/v1/votes/batch"): self._batch,
-            ("GET", "/v1/receipts/{receipt}"): self._receipt,
-            ("GET", "/v1/election"): self._election,
+            **self._look_ups.routes(),
         }
 
     def _phase_for_votes(self) -> Phase:
@@ -91,35 +85,3 @@ class VoteRoutes:
         if not (accepted or repeats) and CLOSED in results:
             raise Invalid("closed", str(CLOSED.detail))
         return json_response(BatchResult(accepted, repeats, len(results) - accepted - repeats, results))
-
-    async def _receipt(self, request: web.BaseRequest) -> web.Response:
-        receipt = path_parameter(request).strip().lower()
-        if self._receipt_reads >= _RECEIPT_READS_MAX:
-            raise Invalid("unavailable", "too many receipts are being checked: ask again")
-        self._receipt_reads += 1
-        try:
-            if _RECEIPT.fullmatch(receipt) and await find_voter(
-                self._store, self._keyring.pseudonyms([receipt])[0]
-            ):
-                return json_response({"status": "recorded", "receipt": receipt})
-        finally:
-            self._receipt_reads -= 1
-        raise Invalid("not_found", "no vote with this receipt is recorded")
-
-    async def _election(self, request: web.BaseRequest) -> web.Response:
-        election = self._watch.election
-        definition = election.definition
-        return json_response(
-            ElectionInfo(
-                election.id,
-                definition.name,
-                self._watch.phase(),
-                definition.opens_at,
-                self._watch.polls.closes_at(election),
-                definition.candidates,
-                election.rehearsal,
-                definition.results,
-                definition.voter_ids,
-                definition.default_place,
-            )
-        )

@@ -11,7 +11,7 @@ import msgspec
 
 from ballotbox import keys
 from ballotbox.adminlog import record_act
-from ballotbox.election import now
+from ballotbox.definition import now
 from ballotbox.errors import Invalid, TallyroomError
 from ballotbox.places import state_code
 from ballotbox.secret import Keyring

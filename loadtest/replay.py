@@ -9,9 +9,9 @@ from typing import Any
 
 from ballotbox.api.messages import Vote
 from ballotbox.api.sending import VOTES_PER_BATCH, Cast, Parcel, send_all
-from ballotbox.election import Definition
+from ballotbox.definition import Definition
 from ballotbox.errors import TallyroomError
-from ballotbox.text import name_key
+from ballotbox.towns import town_key
 from loadtest.geography import made_up_zip
 from loadtest.results import Cell, Results
 
@@ -56,14 +56,14 @@ def keyed(results: Results, definition: Definition) -> Results:
     ids = {name: definition.candidate_id(name) for name in {cell.candidate for cell in results}}
     cells: Results = Counter()
     for cell, votes in results.items():
-        cells[Cell(cell.state, name_key(cell.city), ids[cell.candidate])] += votes
+        cells[Cell(cell.state, town_key(cell.city), ids[cell.candidate])] += votes
     return cells
 
 
 def tallied(tally_by_city: dict[str, Any]) -> Results:
     rows = tally_by_city["rows"]
     return Counter(
-        {Cell(row["state"], name_key(row["city"]), row["candidate"]): row["votes"] for row in rows}
+        {Cell(row["state"], town_key(row["city"]), row["candidate"]): row["votes"] for row in rows}
     )
 
 

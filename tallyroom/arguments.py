@@ -203,6 +203,10 @@ def _running(commands: Any) -> None:
         commands, "backup", "running.backup", "Copy an embedded store, also while it takes votes."
     )
     backup.add_argument("directory", metavar="DIRECTORY", help="new or empty")
+    recover = _command(
+        commands, "recover", "recover.recover", "Mend a damaged store, or a restored DynamoDB table."
+    )
+    recover.add_argument("--yes", "-y", action="store_true", help="do not ask first")
 
 
 def _counting(commands: Any) -> None:

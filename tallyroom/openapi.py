@@ -5,11 +5,9 @@ from typing import Any
 
 import msgspec
 
-from aggregator.board import KINDS, Row
-from aggregator.standings import Standing
+from aggregator.schemas import REFERENCE, result_schemas
 from ballotbox.api.messages import Batch, BatchResult, ElectionInfo, Problem, Result, Vote
 
-_REFERENCE = "#/components/schemas/{name}"
 _PROBLEMS = {
     400: "The body is not JSON",
     401: "The credential is missing, wrong or revoked",
@@ -19,11 +17,13 @@ _PROBLEMS = {
     422: "A field is wrong",
     503: "Unknown: send it again",
 }
+_TEXT = {"type": "string"}
+_STATUS = {"type": "object", "properties": {"status": _TEXT, "receipt": _TEXT}, "required": ["status"]}
 _WRITE_PROBLEMS = (400, 401, 403, 413, 422, 503)
 
 
 def _ref(shape: type | str) -> dict[str, str]:
-    return {"$ref": _REFERENCE.format(name=shape if isinstance(shape, str) else shape.__name__)}
+    return {"$ref": REFERENCE.format(name=shape if isinstance(shape, str) else shape.__name__)}
 
 
 def _json(summary: str, shape: type | str) -> dict[str, Any]:
@@ -59,39 +59,6 @@ def _get(summary: str, answer: Any, *problems: int, parameter: str | None = None
     return {"get": _operation(summary, {200: answer}, *problems, parameters=named)}
 
 
-def _result_schemas() -> dict[str, Any]:
-    text, flag, moment = (
-        {"type": "string"},
-        {"type": "boolean"},
-        {"type": ["string", "null"], "format": "date-time"},
-    )
-    heading = {"name": text, "phase": text, "status": {"enum": ["provisional", "final"]}, "final": flag}
-    heading |= {"rehearsal": flag, "embargoed": flag, "total": {"type": "integer"}}
-
-    def schema(**more: Any) -> dict[str, Any]:
-        by_candidate = {"type": "object", "additionalProperties": {"type": "integer"}}
-        properties = heading | {"candidates": by_candidate} | more
-        return {
-            "type": "object",
-            "properties": properties,
-            "required": list(heading),
-            "additionalProperties": False,
-        }
-
-    components = {name: _ref(shape) for name, (shape, _) in KINDS.items()}
-    return {
-        "Board": schema(opens_at=moment, closes_at=moment, updated_at=moment, **components),
-        "StateResults": schema(
-            state=text,
-            state_name=text,
-            standing=_ref(Standing),
-            cities={"type": "array", "items": _ref(Row)},
-            merged_with={"type": "array", "items": text},
-        ),
-        "Status": {"type": "object", "properties": {"status": text, "receipt": text}, "required": ["status"]},
-    }
-
-
 def openapi() -> dict[str, Any]:
     shapes = [
         Vote,
@@ -100,9 +67,8 @@ def openapi() -> dict[str, Any]:
         BatchResult,
         Problem,
         ElectionInfo,
-        *(shape for shape, _ in KINDS.values()),
     ]
-    _, schemas = msgspec.json.schema_components(shapes, ref_template=_REFERENCE)
+    _, schemas = msgspec.json.schema_components(shapes, ref_template=REFERENCE)
     vote_answers = {
         201: _json("Stored", Result),
         200: _json("Stored earlier, by the same vote with the same credential and request_id", Result),
@@ -149,7 +115,7 @@ def openapi() -> dict[str, Any]:
             ),
         },
         "components": {
-            "schemas": schemas | _result_schemas(),
+            "schemas": schemas | result_schemas() | {"Status": _STATUS},
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
         },
     }

@@ -18,7 +18,8 @@ from aggregator.feed import Feed
 from aggregator.fold import Folder
 from ballotbox import keys
 from ballotbox.api.routing import Router
-from ballotbox.election import Candidate, Definition, Election
+from ballotbox.definition import Candidate, Definition
+from ballotbox.election import Election
 from ballotbox.epochs import Epoch
 from ballotbox.places import STATES
 from ballotbox.polls import PollsWatch

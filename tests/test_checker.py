@@ -3,7 +3,7 @@ import random
 import pytest
 
 from ballotbox.api.messages import Vote
-from ballotbox.election import Definition
+from ballotbox.definition import Definition
 from ballotbox.errors import Invalid
 from ballotbox.places import zip_code, zip_codes
 from ballotbox.secret import Keyring

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from ballotbox import keys
-from ballotbox.election import read_definition
+from ballotbox.definition import read_definition
 from ballotbox.errors import TallyroomError
 from loadtest.rig import TALLYROOM
 from tests.helpers import CANDIDATES, LIVE, election, import_votes, open_store, refusal, votes

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ballotbox.election import Definition, read_definition
+from ballotbox.definition import Definition, read_definition
 from loadtest.rig import free_port, outside_settings, running
 from tallyroom.arguments import parser
 from tests.helpers import ROOT, read_csv

@@ -10,7 +10,8 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from ballotbox.api.messages import Vote
-from ballotbox.election import Election, read_definition
+from ballotbox.definition import read_definition
+from ballotbox.election import Election
 from ballotbox.errors import Invalid
 from ballotbox.polls import Polls
 from ballotbox.secret import Keyring

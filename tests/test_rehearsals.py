@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from uv import find_uv_bin
 
-from ballotbox.election import read_definition
+from ballotbox.definition import read_definition
 from ballotbox.errors import TallyroomError
 from ballotbox.sheets import Source
 from loadtest.geography import ELECTORS

@@ -5,7 +5,7 @@ from typing import Literal
 
 import msgspec
 
-from ballotbox.election import Candidate
+from ballotbox.definition import Candidate
 from ballotbox.places import Place
 from ballotbox.polls import Phase
 

@@ -11,7 +11,7 @@ import msgspec
 
 from ballotbox.api.client import GatewayClient, open_gateway
 from ballotbox.api.messages import Vote
-from ballotbox.election import Definition
+from ballotbox.definition import Definition
 from ballotbox.errors import TallyroomError
 from loadtest import night
 from loadtest.replay import as_votes, differences, keyed, send, tallied

@@ -8,7 +8,7 @@ from pathlib import Path
 from aggregator import phases
 from aggregator.reports import status_text
 from ballotbox.adminlog import read_acts
-from ballotbox.election import read_definition, with_offset
+from ballotbox.definition import read_definition, with_offset
 from ballotbox.epochs import last_done_epoch
 from ballotbox.errors import TallyroomError
 from ballotbox.journal import sum_tail

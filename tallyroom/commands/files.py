@@ -14,7 +14,7 @@ from aggregator.fold import Folder
 from ballotbox.adminlog import record_act
 from ballotbox.api.messages import Result
 from ballotbox.api.sending import Cast
-from ballotbox.election import Definition
+from ballotbox.definition import Definition
 from ballotbox.errors import TallyroomError, Unavailable
 from ballotbox.polls import PollsWatch
 from ballotbox.secret import Keyring

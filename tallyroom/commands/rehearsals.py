@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ballotbox.api.client import GatewayClient, open_gateway
-from ballotbox.election import Definition
+from ballotbox.definition import Definition
 from ballotbox.errors import TallyroomError
 from ballotbox.sheets import Source
 from loadtest import night

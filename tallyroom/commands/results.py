@@ -12,13 +12,13 @@ from aggregator.queries import Zips, list_votes, within_zips
 from aggregator.reports import Report, Scope, status_text
 from aggregator.tally import Tally, tally
 from ballotbox.adminlog import record_act
-from ballotbox.election import Election, read_definition
+from ballotbox.definition import read_definition
+from ballotbox.election import Election
 from ballotbox.errors import TallyroomError
-from ballotbox.keys import Destination
+from ballotbox.keys import Destination, city_key
 from ballotbox.places import city_name, state_code
 from ballotbox.sheets import write_rows
 from ballotbox.store import Store
-from ballotbox.text import name_key
 from ballotbox.voters import find_voter
 from tallyroom.commands.settings import location
 from tallyroom.terminal import note, output_file, print_json, print_table, progress_bar, say
@@ -36,7 +36,7 @@ async def _scoped(args: Namespace, store: Store, election: Election) -> tuple[Ta
         if len(states := list(result.by_state())) > 1:
             raise TallyroomError(f"there is a {city} in {', '.join(states)}: name one with --state")
         if states:
-            state, city = states[0], result.listings[states[0]].cities[name_key(city)]
+            state, city = states[0], result.listings[states[0]].cities[city_key(city)]
         else:
             note(f"No vote has come from a city spelled {city}.")
     return result, Scope(state, city, args.zips)

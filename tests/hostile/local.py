@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 
 from ballotbox.api.messages import Vote
-from ballotbox.election import read_definition
+from ballotbox.definition import read_definition
 from ballotbox.location import Location
 from ingest.intake import Intake
 from ingest.stations import Station, create_key

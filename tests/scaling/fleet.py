@@ -12,7 +12,8 @@ from unittest import mock
 
 from aggregator.folding import Folding
 from ballotbox import keys
-from ballotbox.election import FORMAT, Candidate, Definition, Election
+from ballotbox.definition import Candidate, Definition
+from ballotbox.election import FORMAT, Election
 from ballotbox.epochs import last_done_epoch
 from ballotbox.errors import Invalid
 from ballotbox.polls import read_polls

@@ -12,7 +12,8 @@ from aggregator.queries import Zips, within_zips
 from aggregator.rebuild import rebuild_counters
 from aggregator.tally import tally
 from ballotbox.api.messages import Vote
-from ballotbox.election import FORMAT, Candidate, Definition, Election
+from ballotbox.definition import Candidate, Definition
+from ballotbox.election import FORMAT, Election
 from ballotbox.errors import Invalid, TallyroomError, Unavailable
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
