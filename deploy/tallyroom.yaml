@@ -6,14 +6,20 @@ Parameters:
     Type: String
     AllowedPattern: "[A-Za-z0-9_.-]{3,255}"
     Description: One table holds one election.
+  TableExists:
+    Type: String
+    Default: "false"
+    AllowedValues: ["false", "true"]
+    Description: With true the stack makes no table, and its policies are for the one named, such as a restored one.
   Capacity:
     Type: String
     Default: on-demand
     AllowedValues: [on-demand, provisioned]
   WarmWriteUnits:
-    Type: Number
-    Default: 0
-    MinValue: 0
+    Type: String
+    Default: "0"
+    AllowedPattern: "0|[4-9][0-9]{3}|[1-9][0-9]{4,}"
+    ConstraintDescription: must be 0, or at least the 4000 that a new table has anyway
     Description: On-demand only, from `tallyroom plan`. It is charged for and cannot be lowered. 0 leaves it.
   WarmReadUnits:
     Type: Number
@@ -48,6 +54,7 @@ Parameters:
     Description: Provisioned only. The percentage in use that auto scaling aims for.
 
 Conditions:
+  NewTable: !Equals [!Ref TableExists, "false"]
   Provisioned: !Equals [!Ref Capacity, provisioned]
   Warmed: !And
     - !Not [!Condition Provisioned]
@@ -57,7 +64,11 @@ Resources:
   # No index: a local one stops a hot partition from splitting, and a hot global one throttles the table.
   Table:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    Condition: NewTable
+    # Deletion protection would stop a rollback. So the table comes after the policies, which are what
+    # fails when the caller may not write to IAM.
+    DependsOn: [GatewayPolicy, AggregatorPolicy, ReaderPolicy, AuditorPolicy, OperatorPolicy, RecoveryPolicy]
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       TableName: !Ref TableName
@@ -87,7 +98,7 @@ Resources:
     Condition: Provisioned
     Properties:
       ServiceNamespace: dynamodb
-      ResourceId: !Sub table/${Table}
+      ResourceId: !If [NewTable, !Sub "table/${Table}", !Sub "table/${TableName}"]
       ScalableDimension: dynamodb:table:WriteCapacityUnits
       MinCapacity: !Ref MinWriteUnits
       MaxCapacity: !Ref MaxWriteUnits
@@ -109,7 +120,7 @@ Resources:
     Condition: Provisioned
     Properties:
       ServiceNamespace: dynamodb
-      ResourceId: !Sub table/${Table}
+      ResourceId: !If [NewTable, !Sub "table/${Table}", !Sub "table/${TableName}"]
       ScalableDimension: dynamodb:table:ReadCapacityUnits
       MinCapacity: !Ref MinReadUnits
       MaxCapacity: !Ref MaxReadUnits
@@ -136,24 +147,28 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
+          - Sid: TellARestoredTable
+            Effect: Allow
+            Action: dynamodb:DescribeTable
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
           - Sid: ReadItems
             Effect: Allow
             Action: dynamodb:BatchGetItem
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!election", "!polls", "!stations#*", "!journal#*", "@*", "*#??#*"]
           - Sid: ReadRanges
             Effect: Allow
             Action: dynamodb:Query
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!board", "!epochs", "!directory#*", "!journal#*"]
           - Sid: CommitVotes
             Effect: Allow
             Action: dynamodb:PutItem
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!journal#*", "@*", "*#??#*"]
@@ -162,10 +177,17 @@ Resources:
           - Sid: AddLanes
             Effect: Allow
             Action: dynamodb:PutItem
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!polls"]
+          - Sid: MarkTheFormat
+            Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["!election"]
 
   AggregatorPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -174,24 +196,28 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
+          - Sid: TellARestoredTable
+            Effect: Allow
+            Action: dynamodb:DescribeTable
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
           - Sid: ReadItems
             Effect: Allow
             Action: dynamodb:BatchGetItem
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!election", "!polls", "!lease", "!epochs", "!board", "!directory#*"]
           - Sid: ReadRanges
             Effect: Allow
             Action: dynamodb:Query
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!epochs", "!directory#*", "!journal#*"]
           - Sid: AddToCounters
             Effect: Allow
             Action: dynamodb:UpdateItem
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["*#??#*"]
@@ -200,10 +226,17 @@ Resources:
           - Sid: Publish
             Effect: Allow
             Action: dynamodb:PutItem
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!lease", "!epochs", "!board", "!directory#*"]
+          - Sid: MarkTheFormat
+            Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["!election"]
 
   ReaderPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -212,17 +245,21 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
+          - Sid: TellARestoredTable
+            Effect: Allow
+            Action: dynamodb:DescribeTable
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
           - Sid: ReadItems
             Effect: Allow
             Action: dynamodb:BatchGetItem
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!election", "!polls", "*#??#*"]
           - Sid: ReadRanges
             Effect: Allow
             Action: dynamodb:Query
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!log", "!epochs", "!directory#*", "!journal#*", "*#??#*"]
@@ -240,7 +277,8 @@ Resources:
               - dynamodb:BatchGetItem
               - dynamodb:Query
               - dynamodb:Scan
-            Resource: !GetAtt Table.Arn
+              - dynamodb:DescribeTable
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
 
   OperatorPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -257,35 +295,56 @@ Resources:
               - dynamodb:Scan
               - dynamodb:DescribeTable
               - dynamodb:DescribeContinuousBackups
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
           - Sid: Administer
             Effect: Allow
             Action: dynamodb:PutItem
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!election", "!polls", "!stations#*", "!log"]
           - Sid: SealFoldAndRebuild
             Effect: Allow
             Action: dynamodb:PutItem
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["!journal#*", "!epochs", "!board", "!directory#*", "*#??#*"]
           - Sid: AddToCounters
             Effect: Allow
             Action: dynamodb:UpdateItem
-            Resource: !GetAtt Table.Arn
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["*#??#*"]
               ForAnyValue:StringEquals:
                 dynamodb:EnclosingOperation: [TransactWriteItems]
 
+  RecoveryPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Properties:
+      Description: tallyroom recover
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: MendAnyItem
+            Effect: Allow
+            Action:
+              - dynamodb:GetItem
+              - dynamodb:BatchGetItem
+              - dynamodb:Query
+              - dynamodb:Scan
+              - dynamodb:PutItem
+              - dynamodb:UpdateItem
+              - dynamodb:DeleteItem
+              - dynamodb:BatchWriteItem
+              - dynamodb:DescribeTable
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
+
 Outputs:
   Store:
     Description: The value for TALLYROOM_STORE.
-    Value: !Sub dynamodb://${Table}
+    Value: !Sub dynamodb://${TableName}
   GatewayPolicyArn:
     Value: !Ref GatewayPolicy
   AggregatorPolicyArn:
@@ -296,3 +355,5 @@ Outputs:
     Value: !Ref AuditorPolicy
   OperatorPolicyArn:
     Value: !Ref OperatorPolicy
+  RecoveryPolicyArn:
+    Value: !Ref RecoveryPolicy

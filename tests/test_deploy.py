@@ -24,7 +24,8 @@ from tests.helpers import LIVE, ROOT, call, eventually, vote, votes, write_csv
 
 TEMPLATE = ROOT / "deploy" / "tallyroom.yaml"
 CFN_LINT = "cfn-lint==1.64.0"
-ROLES = ["gateway", "aggregator", "reader", "auditor", "operator"]
+ROLES = ["gateway", "aggregator", "reader", "auditor", "operator", "recovery"]
+TABLE_ARN = "arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}"
 TRANSACTION = "TransactWriteItems"
 
 
@@ -35,7 +36,8 @@ class Loader(yaml.SafeLoader):
 
 
 Loader.add_multi_constructor("!", Loader.intrinsic)
-RESOURCES = yaml.load(TEMPLATE.read_text(), Loader)["Resources"]
+STACK = yaml.load(TEMPLATE.read_text(), Loader)
+RESOURCES = STACK["Resources"]
 
 
 def statements(role):
@@ -52,7 +54,7 @@ def allows(role, action, partitions=(), enclosing=None):
         return enclosing in patterns
 
     def matches(statement):
-        assert (statement["Effect"], statement["Resource"]) == ("Allow", {"GetAtt": "Table.Arn"})
+        assert (statement["Effect"], statement["Resource"]) == ("Allow", {"Sub": TABLE_ARN})
         actions = [statement["Action"]] if isinstance(statement["Action"], str) else statement["Action"]
         conditions = statement.get("Condition", {}).items()
         return f"dynamodb:{action}" in actions and all(
@@ -168,9 +170,25 @@ def test_cfn_lint_passes():
 
 def test_the_table_outlives_a_mistake():
     table = RESOURCES["Table"]
-    assert table["DeletionPolicy"] == table["UpdateReplacePolicy"] == "Retain"
+    assert (table["DeletionPolicy"], table["UpdateReplacePolicy"]) == ("RetainExceptOnCreate", "Retain")
     assert table["Properties"]["DeletionProtectionEnabled"] is True
     assert table["Properties"]["PointInTimeRecoverySpecification"] == {"PointInTimeRecoveryEnabled": True}
+
+
+def test_every_policy_is_made_before_the_table_and_also_without_one():
+    policies = [f"{role.title()}Policy" for role in ROLES]
+    assert RESOURCES["Table"]["DependsOn"] == policies
+    assert STACK["Conditions"][RESOURCES["Table"]["Condition"]] == {
+        "Equals": [{"Ref": "TableExists"}, "false"]
+    }
+    assert [name for name, resource in RESOURCES.items() if "Condition" not in resource] == policies
+    assert [STACK["Outputs"][f"{name}Arn"]["Value"]["Ref"] for name in policies] == policies
+
+
+def test_a_table_cannot_be_warmed_to_less_than_a_new_one_has():
+    pattern = STACK["Parameters"]["WarmWriteUnits"]["AllowedPattern"]
+    assert [units for units in range(4002) if re.fullmatch(pattern, str(units))] == [0, 4000, 4001]
+    assert all(re.fullmatch(pattern, units) for units in ("10000", "74000", "2474000"))
 
 
 def test_an_election_runs_with_each_role_under_its_own_policy(deployed, guard, run_as):
@@ -215,11 +233,13 @@ def test_an_election_runs_with_each_role_under_its_own_policy(deployed, guard, r
             run_as(role, line)
     assert guard.denied == []
 
-    # No policy grants an action that its role never uses.
+    # No policy for running an election grants an action that its role never uses, but for the table's
+    # description, which holds no item.
     granted = {
         (role, action)
-        for role in ROLES
+        for role in set(ROLES) - {"recovery"}
         for action in re.findall(r"'dynamodb:(\w+)'(?!:)", str(statements(role)))
+        if action != "DescribeTable"
     }
     assert granted - guard.allowed == set()
 
@@ -240,7 +260,7 @@ def test_a_command_fails_under_a_lesser_role(deployed, run_as):
 @pytest.mark.parametrize("enclosing", [None, TRANSACTION])
 def test_what_a_role_must_not_do(enclosing):
     city, voter = "alice#NY#new york", "@0123abcd"
-    fixed = ["!election", "!stations#7", "!log"]
+    fixed = ["!stations#7", "!log"]
     forbidden = {
         "gateway": {
             "PutItem": [*fixed, "!epochs", "!board", "!lease", "!directory#NY"],
@@ -263,9 +283,13 @@ def test_what_a_role_must_not_do(enclosing):
     def who_may(action):
         return {role for role in ROLES if allows(role, action, enclosing=enclosing)}
 
-    assert who_may("Scan") == {"auditor", "operator"}
-    assert who_may("PutItem") | who_may("UpdateItem") == {"gateway", "aggregator", "operator"}
-    for action in ("DeleteItem", "BatchWriteItem", "DeleteTable", "UpdateTable", "UpdateContinuousBackups"):
+    assert who_may("Scan") == {"auditor", "operator", "recovery"}
+    writers = {"gateway", "aggregator", "operator", "recovery"}
+    assert who_may("PutItem") | who_may("UpdateItem") == writers
+    assert {role for role in ROLES if allows(role, "PutItem", ["!election"], enclosing)} == writers
+    assert who_may("DeleteItem") == who_may("BatchWriteItem") == {"recovery"}
+    assert who_may("DescribeTable") == set(ROLES)
+    for action in ("DeleteTable", "UpdateTable", "UpdateContinuousBackups"):
         assert not who_may(action)
     assert allows("gateway", "PutItem", [voter, city, "!journal#12"], enclosing) == bool(enclosing)
 

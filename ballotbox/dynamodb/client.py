@@ -35,6 +35,10 @@ class Declined(Exception):
         self.body = body
 
 
+class NoSuchTable(TallyroomError):
+    """The table was never made, or has been deleted."""
+
+
 def _keep_request(params: dict[str, Any], context: dict[str, Any], **_: object) -> None:
     context["body"] = params.pop("body")
 
@@ -87,7 +91,7 @@ class Client:
         if code in _PASSING or response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
             return Unavailable(f"DynamoDB answered {code}")
         if code == "ResourceNotFoundException":
-            return TallyroomError(f"there is no table {self.table}: run `tallyroom init`, or give --store")
+            return NoSuchTable(f"there is no table {self.table}: run `tallyroom init`, or give --store")
         return TallyroomError(f"DynamoDB answered {code}: {message}")
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from ballotbox import keys
-from ballotbox.dynamodb.client import open_client
+from ballotbox.dynamodb.client import NoSuchTable, open_client
 from ballotbox.dynamodb.table import DynamoTable
 from ballotbox.errors import TallyroomError, Unavailable
 from ballotbox.table import Commit, Refusal
@@ -50,6 +50,7 @@ async def test_a_lasting_failure_names_its_cause(commit_answered, code, cause):
     with pytest.raises(TallyroomError, match=cause) as caught:
         await commit_answered(wire.error(code))
     assert not isinstance(caught.value, Unavailable)
+    assert isinstance(caught.value, NoSuchTable) == (code == "ResourceNotFoundException")
 
 
 async def test_a_throttle_without_reasons_may_be_a_hot_key(commit_answered):
