@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ballotbox import keys
 from ballotbox.adminlog import record_act
+from ballotbox.capacity import Capacity
 from ballotbox.definition import Definition
 from ballotbox.election import FORMAT, Election, find_election
 from ballotbox.embedded.table import open_embedded
@@ -22,7 +23,7 @@ _DYNAMODB = "dynamodb://"
 
 class Created(NamedTuple):
     new_secret_file: Path | None
-    votes_per_s: int | None  # What a DynamoDB table takes as it stands.
+    capacity: Capacity | None  # Only a DynamoDB table has one.
 
 
 class Location:
@@ -40,7 +41,7 @@ class Location:
             self.directory = Path(os.path.expanduser(setting))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
 
     @contextlib.asynccontextmanager
-    async def _store(self, create: bool) -> AsyncIterator[tuple[Store, int | None]]:
+    async def _store(self, create: bool) -> AsyncIterator[tuple[Store, Capacity | None]]:
         if self.directory:
             async with open_embedded(self.directory, create) as table:
                 yield Store(table), None
@@ -76,7 +77,7 @@ class Location:
                 f"DynamoDB needs {VARIABLE}: make one with `openssl rand -hex 32`, and keep it"
             )
         taken = TallyroomError(f"{self.setting} already holds an election, which init never overwrites")
-        async with self._store(create=True) as (store, votes_per_s):
+        async with self._store(create=True) as (store, capacity):
             if await store.get_one(keys.ELECTION):
                 raise taken
             for segment in range(store.traits.scan_segments):
@@ -92,4 +93,4 @@ class Location:
             if await store.swap(keys.ELECTION, None, item) != item:
                 raise taken
             await record_act(store, "init", "rehearsal" if rehearsal else "")
-        return Created(new_secret_file, votes_per_s)
+        return Created(new_secret_file, capacity)

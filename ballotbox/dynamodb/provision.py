@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from ballotbox.capacity import Capacity
 from ballotbox.dynamodb.client import Client, Declined
 from ballotbox.errors import TallyroomError, Unavailable
 from ballotbox.tasks import Patience
@@ -28,8 +29,8 @@ async def _call(client: Client, operation: str, request: dict[str, Any], *expect
             await patience.wait(error)
 
 
-async def provision(client: Client) -> int:
-    """Makes sure of a usable table, and returns the votes a second that it takes as it stands."""
+async def provision(client: Client) -> Capacity:
+    """Makes sure of a usable table, and returns what it takes as it stands."""
     try:
         await _call(client, "describe_table", {}, "ResourceNotFoundException")
     except Declined:
@@ -43,7 +44,8 @@ async def provision(client: Client) -> int:
     # Recovery takes a call of its own, so the table may be from an `init` that died before it.
     if table.get("DeletionProtectionEnabled") and await _is_empty(client):
         await _turn_on_recovery(client)
-    return int(float(f"{_write_units(table) / _WRITE_UNITS_PER_VOTE:.2g}"))  # An estimate, so two digits.
+    votes_per_s = float(f"{_write_units(table) / _WRITE_UNITS_PER_VOTE:.2g}")  # An estimate, so two digits.
+    return Capacity(int(votes_per_s), table.get("WarmThroughput", {}).get("Status", "ACTIVE") != "ACTIVE")
 
 
 async def _create(client: Client) -> None:

@@ -23,8 +23,10 @@ async def init(args: Namespace) -> None:
     say(f"Created {'a rehearsal of ' * args.rehearsal}{definition.name} in {place.setting}.")
     if created.new_secret_file:
         say(f"Its secret is in {created.new_secret_file}. Back it up now: without it no vote can be taken.")
-    if created.votes_per_s is not None:
-        say(f"As it stands the table takes up to about {created.votes_per_s:,} votes a second: see `plan`.")
+    if capacity := created.capacity:
+        say(f"As it stands the table takes up to about {capacity.votes_per_s:,} votes a second: see `plan`.")
+        if capacity.warming:
+            say("It is still being warmed: open the polls only once its WarmThroughput.Status is ACTIVE.")
 
 
 async def status(args: Namespace) -> None:

@@ -8,7 +8,7 @@ from tests.helpers import LIVE, open_store
 from tests.hostile.local import create
 from tests.hostile.proxy import Faults
 from tests.hostile.tables import attributes, boto_client, create_table, key_schema, scan, table_name
-from tests.hostile.wire import wire_key
+from tests.hostile.wire import Reply, wire_key
 
 EVERYTHING = {"Projection": {"ProjectionType": "ALL"}, "IndexName": "other"}
 
@@ -52,7 +52,7 @@ def test_a_new_table_is_protected_and_its_cold_capacity_is_stated(hostile, boto)
 )
 async def test_an_empty_table_is_adopted_as_it_is(hostile, boto, settings, votes_per_s):
     create_table(boto, table_name(hostile), **settings)
-    assert (await create(hostile)).votes_per_s == votes_per_s
+    assert (await create(hostile)).capacity == (votes_per_s, False)
     assert protections(boto, hostile) == (False, False)
     async with open_store(hostile) as (_, election):
         assert election.definition.name == "Test election"
@@ -67,6 +67,22 @@ def test_warm_throughput_counts_up_to_the_tables_ceiling(ceiling, units):
         "OnDemandThroughput": {"MaxWriteRequestUnits": ceiling},
     }
     assert provision._write_units(table) == units
+
+
+def test_init_says_that_a_table_is_still_being_warmed(hostile, proxy, boto, monkeypatch):
+    async def as_while_warming(call):
+        reply = await forward(call)
+        if call.operation != "DescribeTable":
+            return reply
+        warming = {"WarmThroughput": {"WriteUnitsPerSecond": 4000, "Status": "UPDATING"}}
+        return Reply.of({"Table": reply.json["Table"] | warming})
+
+    create_table(boto, table_name(hostile))
+    forward = proxy._forward
+    monkeypatch.setattr(proxy, "_forward", as_while_warming)
+    (hostile.folder / "election.toml").write_text(LIVE)
+    printed = hostile.run("init", "election.toml")
+    assert "about 950 votes a second" in printed and "still being warmed" in printed
 
 
 async def test_a_table_with_other_data_is_refused_and_left_alone(hostile, boto, dynamodb_endpoint):
