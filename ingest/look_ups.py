@@ -2,46 +2,80 @@
 
 import re
 
+import msgspec
 from aiohttp import web
 
-from ballotbox.api.messages import ElectionInfo
-from ballotbox.api.routing import Routes, json_response, path_parameter
+from ballotbox.api.messages import ElectionInfo, ReceiptQuery, TokenInfo
+from ballotbox.api.routing import Routes, bearer, json_response, path_parameter
 from ballotbox.errors import Invalid
 from ballotbox.polls import PollsWatch
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
 from ballotbox.voters import find_voter
+from ingest.bodies import VOTE_BYTES_MAX, Bodies
+from ingest.credentials import TOKEN, bad_credential, read_token
 
 _RECEIPT = re.compile("[0-9a-f]{32}")
-_RECEIPT_READS_MAX = 64  # Anyone may ask, and each question is a read of the table.
+_READS_AT_ONCE_MAX = 64  # Each question is a read of the table, and votes come first.
+
+
+class _VoterReads:
+    """Finds out whether voters have voted, a limited number at a time."""
+
+    def __init__(self, store: Store, keyring: Keyring) -> None:
+        self._store = store
+        self._keyring = keyring
+        self._under_way = 0
+
+    async def has_voted(self, receipt: str) -> bool:
+        if self._under_way >= _READS_AT_ONCE_MAX:
+            raise Invalid("unavailable", "too many receipts are being checked: ask again")
+        self._under_way += 1
+        try:
+            return await find_voter(self._store, self._keyring.pseudonyms([receipt])[0]) is not None
+        finally:
+            self._under_way -= 1
 
 
 class LookUpRoutes:
-    def __init__(self, store: Store, watch: PollsWatch, keyring: Keyring) -> None:
-        self._store = store
+    def __init__(self, store: Store, watch: PollsWatch, keyring: Keyring, bodies: Bodies) -> None:
         self._watch = watch
         self._keyring = keyring
-        self._receipt_reads = 0
+        self._bodies = bodies
+        # Anyone may check a receipt, so those checks must not use up the reads of voters with a token.
+        self._receipt_reads = _VoterReads(store, keyring)
+        self._token_reads = _VoterReads(store, keyring)
 
     def routes(self) -> Routes:
         return {
-            ("GET", "/v1/receipts/{receipt}"): self._receipt,
+            ("POST", "/v1/receipts"): self._receipt_in_body,
+            ("GET", "/v1/receipts/{receipt}"): self._receipt_in_path,
+            ("GET", "/v1/token"): self._token,
             ("GET", "/v1/election"): self._election,
         }
 
-    async def _receipt(self, request: web.BaseRequest) -> web.Response:
-        receipt = path_parameter(request).strip().lower()
-        if self._receipt_reads >= _RECEIPT_READS_MAX:
-            raise Invalid("unavailable", "too many receipts are being checked: ask again")
-        self._receipt_reads += 1
+    async def _receipt_in_body(self, request: web.BaseRequest) -> web.Response:
+        """Proxies log paths, so this is the form that keeps a receipt apart from a network address."""
         try:
-            if _RECEIPT.fullmatch(receipt) and await find_voter(
-                self._store, self._keyring.pseudonyms([receipt])[0]
-            ):
-                return json_response({"status": "recorded", "receipt": receipt})
-        finally:
-            self._receipt_reads -= 1
+            query = msgspec.json.decode(await self._bodies.read(request, VOTE_BYTES_MAX), type=ReceiptQuery)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise Invalid("invalid_json", 'the body must be {"receipt": "..."}') from None
+        return await self._answer_about(query.receipt)
+
+    async def _receipt_in_path(self, request: web.BaseRequest) -> web.Response:
+        return await self._answer_about(path_parameter(request))
+
+    async def _answer_about(self, typed_receipt: str) -> web.Response:
+        receipt = typed_receipt.strip().lower()
+        if _RECEIPT.fullmatch(receipt) and await self._receipt_reads.has_voted(receipt):
+            return json_response({"status": "recorded", "receipt": receipt})
         raise Invalid("not_found", "no vote with this receipt is recorded")
+
+    async def _token(self, request: web.BaseRequest) -> web.Response:
+        if not (credential := bearer(request)).startswith(TOKEN):
+            raise bad_credential("send a voter token as `Authorization: Bearer`")
+        receipt = read_token(self._keyring, credential).receipt
+        return json_response(TokenInfo(await self._token_reads.has_voted(receipt), receipt))
 
     async def _election(self, request: web.BaseRequest) -> web.Response:
         election = self._watch.election

@@ -5,7 +5,7 @@ import time
 from aiohttp import web
 
 from ballotbox.api.messages import BatchResult, Result
-from ballotbox.api.routing import Routes, json_response
+from ballotbox.api.routing import Routes, bearer, json_response
 from ballotbox.errors import Invalid
 from ballotbox.polls import Phase, PollsWatch
 from ballotbox.secret import Keyring
@@ -18,8 +18,7 @@ from ingest.stations import Stations
 
 
 def _credential(request: web.BaseRequest) -> str:
-    scheme, _, credential = request.headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not (credential := credential.strip()).startswith((STATION, TOKEN)):
+    if not (credential := bearer(request)).startswith((STATION, TOKEN)):
         raise bad_credential("send a station key or a voter token as `Authorization: Bearer`")
     return credential
 
@@ -31,7 +30,7 @@ class VoteRoutes:
         self._intake = intake
         self._stations = Stations(store, keyring)
         self._bodies = Bodies()
-        self._look_ups = LookUpRoutes(store, watch, keyring)
+        self._look_ups = LookUpRoutes(store, watch, keyring, self._bodies)
 
     def routes(self) -> Routes:
         return {

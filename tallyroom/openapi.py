@@ -6,7 +6,16 @@ from typing import Any
 import msgspec
 
 from aggregator.schemas import REFERENCE, result_schemas
-from ballotbox.api.messages import Batch, BatchResult, ElectionInfo, Problem, Result, Vote
+from ballotbox.api.messages import (
+    Batch,
+    BatchResult,
+    ElectionInfo,
+    Problem,
+    ReceiptQuery,
+    Result,
+    TokenInfo,
+    Vote,
+)
 
 _PROBLEMS = {
     400: "The body is not JSON",
@@ -19,6 +28,7 @@ _PROBLEMS = {
 }
 _TEXT = {"type": "string"}
 _STATUS = {"type": "object", "properties": {"status": _TEXT, "receipt": _TEXT}, "required": ["status"]}
+_BEARER: list[dict[str, list[str]]] = [{"bearer": []}]
 _WRITE_PROBLEMS = (400, 401, 403, 413, 422, 503)
 
 
@@ -45,9 +55,7 @@ def _operation(summary: str, answers: dict[int, Any], *problems: int, **more: ob
 
 def _post(summary: str, body: type, answers: dict[int, Any]) -> dict[str, Any]:
     request = _json(summary, body) | {"required": True}
-    return {
-        "post": _operation(summary, answers, *_WRITE_PROBLEMS, requestBody=request, security=[{"bearer": []}])
-    }
+    return {"post": _operation(summary, answers, *_WRITE_PROBLEMS, requestBody=request, security=_BEARER)}
 
 
 def _get(summary: str, answer: Any, *problems: int, parameter: str | None = None) -> dict[str, Any]:
@@ -67,6 +75,8 @@ def openapi() -> dict[str, Any]:
         BatchResult,
         Problem,
         ElectionInfo,
+        ReceiptQuery,
+        TokenInfo,
     ]
     _, schemas = msgspec.json.schema_components(shapes, ref_template=REFERENCE)
     vote_answers = {
@@ -74,6 +84,13 @@ def openapi() -> dict[str, Any]:
         200: _json("Stored earlier, by the same vote with the same credential and request_id", Result),
         409: _json("The voter has already voted", Result),
     }
+    recorded = _json("Recorded", "Status")
+    receipt_query = _json("The receipt", ReceiptQuery) | {"required": True}
+    check_receipt = _operation(
+        "Check a receipt", {200: recorded}, 400, 404, 413, 503, requestBody=receipt_query
+    )
+    token_info = _json("It is a token of this election", TokenInfo)
+    check_token = _operation("Check a voter token", {200: token_info}, 401, 503, security=_BEARER)
     return {
         "openapi": "3.1.0",
         "info": {"title": "Tallyroom", "version": version("tallyroom")},
@@ -84,9 +101,11 @@ def openapi() -> dict[str, Any]:
                 Batch,
                 {200: _json("A result for each vote, in order", BatchResult)},
             ),
+            "/v1/receipts": {"post": check_receipt},
             "/v1/receipts/{receipt}": _get(
-                "Check a receipt", _json("Recorded", "Status"), 404, 503, parameter="receipt"
+                "Check a receipt, in a path that proxies may log", recorded, 404, 503, parameter="receipt"
             ),
+            "/v1/token": {"get": check_token},
             "/v1/election": _get(
                 "The election", _json("Its name, phase, times and candidates", ElectionInfo)
             ),

@@ -2,10 +2,11 @@
 
 import jsonschema
 
+from ballotbox.api.routing import ANY_OTHER_PATH
 from ballotbox.location import Location
 from tallyroom.gateway import Gateway
 from tallyroom.openapi import openapi
-from tests.helpers import board_with, call, election, open_store, vote, votes
+from tests.helpers import board_with, call, election, open_store, read_csv, vote, votes
 
 
 async def test_it_lists_exactly_the_routes_that_are_served(embedded):
@@ -14,7 +15,7 @@ async def test_it_lists_exactly_the_routes_that_are_served(embedded):
         keyring = Location(embedded.env["TALLYROOM_STORE"]).keyring(found)
         served = Gateway(store, found, keyring, 0).public_routes(with_metrics=True)
     described = {(method.upper(), path) for path, methods in openapi()["paths"].items() for method in methods}
-    assert described == {route for route in served if not route[1].startswith("/static/")}
+    assert described == {route for route in served if not route[1].startswith(("/static/", ANY_OTHER_PATH))}
 
 
 def test_every_answer_fits_its_description(embedded):
@@ -42,6 +43,17 @@ def test_every_answer_fits_its_description(embedded):
         check(200, "/v1/votes/batch", {"votes": [sent, vote("v"), {}, *votes(20)]})
         check(200, "/v1/receipts/{receipt}", receipt=receipt)
         check(404, "/v1/receipts/{receipt}", receipt="0")
+        check(200, "/v1/receipts", {"receipt": f" {receipt.upper()}"}, key=None)
+        check(404, "/v1/receipts", {"receipt": "0" * 32}, key=None)
+        for body in (b"{", b'{"receipt": "\xff"}', {}, {"receipt": 1}):
+            check(400, "/v1/receipts", body)
+        check(413, "/v1/receipts", bytes(20_000))
+        roll = "voter_id,state,city,zip\nv,NY,New York,10001\nw,NY,New York,10001\n"
+        used, unused = [row["token"] for row in read_csv(embedded.run("tokens", "-", input=roll))]
+        assert check(200, "/v1/token", key=used).json == {"voted": True, "receipt": receipt}
+        assert check(200, "/v1/token", key=unused).json["voted"] is False
+        for wrong in (None, key, unused[:-5]):
+            check(401, "/v1/token", key=wrong)
         for phase in ("open", "released"):
             board_with(server.url, total=21, phase=phase)
             for path in ("/v1/election", "/v1/results", "/", "/vote", "/healthz", "/readyz", "/metrics"):

@@ -51,6 +51,17 @@ class Problem(msgspec.Struct):
     detail: str
 
 
+class ReceiptQuery(msgspec.Struct, forbid_unknown_fields=True):
+    receipt: str
+
+
+class TokenInfo(msgspec.Struct):
+    """What the holder of a voter token may know about it."""
+
+    voted: bool
+    receipt: str
+
+
 class ElectionInfo(msgspec.Struct):
     id: str
     name: str

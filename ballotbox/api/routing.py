@@ -14,6 +14,7 @@ from ballotbox.errors import Invalid, TallyroomError
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 Routes = dict[tuple[str, str], Handler]  # By method and path. A path may end in one `{parameter}`.
+ANY_OTHER_PATH = "*"  # Stands for every path that has no route of its own.
 
 log = logging.getLogger(__name__)
 # Any other word means that a field is wrong: 422.
@@ -48,6 +49,16 @@ def path_parameter(request: web.BaseRequest) -> str:
     return request.path.rpartition("/")[2]
 
 
+def bearer(request: web.BaseRequest) -> str:
+    """The credential in `Authorization: Bearer`, or an empty string."""
+    scheme, _, credential = request.headers.get("Authorization", "").partition(" ")
+    return credential.strip() if scheme.lower() == "bearer" else ""
+
+
+def no_such_route() -> web.Response:
+    return problem_response("not_found", "there is no such route: see /openapi.json")
+
+
 class Router:
     def __init__(self, routes: Routes) -> None:
         # A path with a parameter is filed under its parent and a slash.
@@ -57,13 +68,16 @@ class Router:
             methods[method] = handler
             if method == "GET":
                 methods["HEAD"] = handler
+        self._other_paths = self._paths.pop(ANY_OTHER_PATH, {})
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         methods = self._paths.get(request.path)
         if methods is None and (parent := request.path.rpartition("/")[0]):
             methods = self._paths.get(f"{parent}/")
         if methods is None:
-            return problem_response("not_found", "there is no such route: see /openapi.json")
+            methods = self._other_paths
+            if request.method not in methods:
+                return no_such_route()
         if (handler := methods.get(request.method)) is None:
             response = problem_response("method_not_allowed", f"this route takes {' or '.join(methods)}")
             response.headers["Allow"] = ", ".join(methods)
