@@ -6,8 +6,8 @@ from importlib.metadata import version
 from typing import Any
 
 from aggregator.merging import OTHER_PLACES, city_title, public_places
-from aggregator.reports import status_text
-from aggregator.standings import standing
+from aggregator.reports import electors_verdict, status_text
+from aggregator.standings import Decision, decide
 from aggregator.tally import Tally, Votes, summed
 from ballotbox.definition import Report
 from ballotbox.places import STATES
@@ -18,12 +18,11 @@ BALLOT_COLUMNS = ["state", "city", "candidate", "status"]
 def ballot_rows(result: Tally) -> Iterator[tuple[list[str], int]]:
     """Each distinct row and how often it occurs. Sorted, so that the order says nothing about any voter."""
     ids, status = result.election.definition.candidate_ids, status_text(result.election, result.final)
-    for states, cities in public_places(result):
-        for city, votes in [(city_title(group), group.votes) for group in cities] or [
-            (OTHER_PLACES, states.votes)
-        ]:
+    for states, host, towns in public_places(result):
+        parts = [(sorted([host, *town.guests]), city_title(town), town.votes) for town in towns if host]
+        for codes, city, votes in parts or [(states.places, OTHER_PLACES, states.votes)]:
             for candidate, count in sorted(zip(ids, votes, strict=True)):
-                yield [" ".join(states.places), city, candidate, status], count
+                yield [" ".join(codes), city, candidate, status], count
 
 
 def _typed(kind: str, **fields: object) -> dict[str, Any]:
@@ -50,7 +49,7 @@ def _units(result: Tally, with_cities: bool, scope_name: str) -> list[tuple[dict
             ComposingGpUnitIds=parts or None,
         )
 
-    for states, cities in public_places(result):
+    for states, _, cities in public_places(result):
         name, city_ids = "state-" + "-".join(states.places), []
         for number, group in enumerate(cities if with_cities else (), 1):
             city_ids.append(f"{name}-place-{number}")
@@ -65,10 +64,25 @@ def _units(result: Tally, with_cities: bool, scope_name: str) -> list[tuple[dict
     return [(unit("area", scope_name, "other", state_ids, "election area"), everything), *units]
 
 
+def _notes(result: Tally, decision: Decision) -> Iterator[str]:
+    """The format has no field for a tie or for electors."""
+    yield f"Results are {status_text(result.election, result.final)}. Places with few votes are merged."
+    college, leaders = decision.electors, decision.popular.leaders
+    if len(leaders) > 1:
+        yield f"There is a tie between {' and '.join(leaders)}{' in the popular vote' if college else ''}."
+    ids = result.election.definition.candidate_ids
+    if college and (verdict := electors_verdict(decision, dict(zip(ids, ids, strict=True)), result.final)):
+        yield verdict
+        for candidate, won in college.won.items():
+            if states := [state for state, winner in college.winners.items() if winner == candidate]:
+                yield f"Electors for {candidate}: {won} ({', '.join(states)})."
+
+
 def nist_report(result: Tally, report: Report, with_cities: bool) -> dict[str, Any]:
     election, definition = result.election, result.election.definition
     units = _units(result, with_cities, definition.name)
-    leaders = standing(definition.candidate_ids, units[0][1]).leaders
+    decision = decide(definition.candidate_ids, result.by_state(), definition.electors)
+    winners = decision.outcome.winners if result.final else []
     parties = {
         name: f"party-{n}"
         for n, name in enumerate(sorted({c.party for c in definition.candidates if c.party}))
@@ -95,13 +109,14 @@ def nist_report(result: Tally, report: Report, with_cities: bool) -> dict[str, A
     )
     candidates = [
         _typed(
-            "Candidate", id=f"candidate-{c.id}", BallotName=_text(c.name), PartyId=parties.get(c.party or "")
+            "Candidate",
+            id=f"candidate-{c.id}",
+            BallotName=_text(c.name),
+            PartyId=parties.get(c.party or ""),
+            PostElectionStatus="winner" if c.id in winners else None,
         )
         for c in definition.candidates
     ]
-    notes = f"Results are {status_text(election, result.final)}. Places with few votes are merged."
-    if len(leaders) > 1:
-        notes += f" There is a tie between {' and '.join(leaders)}."
     return _typed(
         "ElectionReport",
         Format="summary-contest",
@@ -115,7 +130,7 @@ def nist_report(result: Tally, report: Report, with_cities: bool) -> dict[str, A
         VendorApplicationId=f"Tallyroom {version('tallyroom')}",
         IsTest=election.rehearsal,
         TestType="rehearsal" if election.rehearsal else None,
-        Notes=notes,
+        Notes=" ".join(_notes(result, decision)),
         GpUnit=[unit for unit, _ in units],
         Party=[_typed("Party", id=name, Name=_text(title)) for title, name in parties.items()] or None,
         Election=[

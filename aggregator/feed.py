@@ -9,12 +9,11 @@ from typing import Any, cast
 import msgspec
 from aiohttp import web
 
-from aggregator.board import Component, National, Turnout, build_board, read_board
-from ballotbox.epochs import Epoch
+from aggregator.board import Component, National, Turnout, build_board, is_whole, read_board
+from aggregator.lag import LagWatch
+from ballotbox.epochs import Epoch, last_done_epoch
 from ballotbox.polls import PollsWatch
 from ballotbox.store import Store
-
-_MIXED_READS_MAX = 5
 
 
 class Document:
@@ -50,7 +49,7 @@ class Feed:
     def __init__(self, store: Store, watch: PollsWatch) -> None:
         self._store = store
         self._watch = watch
-        self._mixed_reads = 0
+        self._lag = LagWatch(store)
         self._shown: object = None
         self.board = build_board(watch.election, Epoch())
         self.changed = asyncio.Event()  # Set and replaced at each change.
@@ -68,6 +67,7 @@ class Feed:
         """What every result says of itself."""
         election = self._watch.election
         return {
+            "election_id": election.id,
             "name": election.definition.name,
             "phase": self._watch.phase(),
             "status": "final" if final else "provisional",
@@ -79,21 +79,27 @@ class Feed:
     async def refresh(self) -> None:
         try:
             await self._watch.refresh()
-            board = self.board | await read_board(self._store)
-            # Caught during a fold: keep the old board, unless that fold has died half way.
-            self._mixed_reads = self._mixed_reads + 1 if _is_mixed(board) else 0
-            if not self._mixed_reads or self._mixed_reads > _MIXED_READS_MAX or not self.turnout.epoch:
-                self.board = board
+            self.board = await self._current_board()
+            await self._lag.follow(self.turnout.epoch, self._watch.polls.lanes)
         finally:
             self._render()  # The clock alone can change the phase.
 
+    async def _current_board(self) -> dict[str, Component]:
+        stored = await read_board(self._store)
+        if is_whole(stored) and stored["turnout"].epoch >= self._lag.done.number:
+            return stored
+        # A fold is writing it, another release wrote it, or it is damaged.
+        return build_board(self._watch.election, await last_done_epoch(self._store))
+
     def _render(self) -> None:
         watch, turnout = self._watch, self.turnout
-        shown = [part.epoch for part in self.board.values()], watch.phase(), watch.polls.extended_to
+        behind = self._lag.check() and not turnout.final
+        shown = self.board, watch.phase(), watch.polls.extended_to, behind
         if shown == self._shown:
             return
         self._shown = shown
-        content = self.heading(turnout.final and not _is_mixed(self.board)) | {
+        content = self.heading(turnout.final) | {
+            "behind": behind,
             "opens_at": watch.election.definition.opens_at,
             "closes_at": watch.polls.closes_at(watch.election),
             "updated_at": datetime.fromtimestamp(int(turnout.at), UTC) if turnout.epoch else None,
@@ -114,7 +120,3 @@ class Feed:
     def announce(self) -> None:
         changed, self.changed = self.changed, asyncio.Event()
         changed.set()
-
-
-def _is_mixed(board: dict[str, Component]) -> bool:
-    return len({part.epoch for part in board.values()}) > 1

@@ -9,6 +9,7 @@ import time
 
 import msgspec
 
+from aggregator.board import publish_board
 from aggregator.fold import Folder
 from ballotbox import keys
 from ballotbox.election import Election
@@ -28,11 +29,13 @@ class _Lease(msgspec.Struct):
 class Folding:
     def __init__(self, store: Store, election: Election) -> None:
         self._store = store
+        self._election = election
         self._folder = Folder(store, election)
         self._name = secrets.token_hex(8)
         self._interval_s = store.traits.fold_interval_s
         self._holding = False
         self._final = False
+        self._board_renewed = False
 
     async def run(self) -> None:
         """Runs until cancelled."""
@@ -55,7 +58,11 @@ class Folding:
     async def _fold(self) -> None:
         if self._holding and not self._final:
             began = time.monotonic()
-            self._final = (await self._folder.fold()).final
+            epoch = await self._folder.fold()
+            if epoch.number and not self._board_renewed:
+                # Another release may have written the board, and no further epoch may come to replace it.
+                await publish_board(self._store, self._election, epoch)
+            self._final, self._board_renewed = epoch.final, True
             # A counter is written once an epoch, so under load longer epochs cost less a vote.
             took_s = time.monotonic() - began
             period_s = min(max(self._interval_s, _PERIOD_IN_FOLDS * took_s), _SLOWDOWN_MAX * self._interval_s)

@@ -88,8 +88,9 @@ async def list_votes(
     store: Store, scope: Tally, candidate: str, zips: Zips
 ) -> AsyncIterator[list[ListedVote]]:
     await _wait_until_whole(store, scope)
+    names = {state: listing.town_names() for state, listing in scope.listings.items()}
     for shard in _shards(scope):
         if shard.partition.startswith(f"{candidate}#"):
-            city = scope.listings[shard.state].cities[city_of(shard.partition)]
+            city = names[shard.state][city_of(shard.partition)]
             async for page in store.pages(shard.query(zips)):
                 yield [ListedVote(shard.state, city, *keys.zip_and_pseudonym(key)) for key in page.keys]

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import msgspec
 
-from aggregator.standings import SHARE_BASE, electors, percent, standing
-from aggregator.tally import Tally, Votes, summed
+from aggregator.standings import SHARE_BASE, Decision, decide, percent, standing
+from aggregator.tally import Tally, Votes
 from ballotbox.election import Election
 
 Grouping = Literal["state", "city"] | None
@@ -22,6 +22,19 @@ def status_text(election: Election, final: bool) -> str:
     return ("final" if final else "provisional") + (" rehearsal" if election.rehearsal else "")
 
 
+def electors_verdict(decision: Decision, names: dict[str, str], final: bool) -> str | None:
+    """A sentence on the race for electors, if there is one."""
+    college, outcome = decision.electors, decision.outcome
+    if not college or not outcome.leaders:
+        return None
+    leaders, won = " and ".join(names[leader] for leader in outcome.leaders), college.won[outcome.leaders[0]]
+    if outcome.tie:
+        return f"{leaders} are tied in electors, with {won} each."
+    if outcome.winners:
+        return f"{leaders} {'wins' if final else 'leads for'} a majority of electors, with {won}."
+    return f"{leaders} has the most electors, {won}, short of a majority."
+
+
 class Report:
     def __init__(self, result: Tally, scope: Scope, by: Grouping) -> None:
         self._result, self._scope, self._by = result, scope, by
@@ -29,8 +42,9 @@ class Report:
         self._ids = self._definition.candidate_ids
         self._names = {candidate.id: candidate.name for candidate in self._definition.candidates}
         self._states = result.by_state()
-        self._overall = standing(self._ids, summed(list(self._states.values()), len(self._ids)))
-        self._electors = electors(self._definition, self._states) if scope == Scope() else None
+        self._whole = scope == Scope()  # Part of the country decides nothing.
+        self._decision = decide(self._ids, self._states, self._definition.electors if self._whole else None)
+        self._overall, self._electors = self._decision.popular, self._decision.electors
         self._status = status_text(result.election, result.final)
 
     def _places(self) -> Iterator[tuple[str, str | None, Votes]]:
@@ -57,6 +71,7 @@ class Report:
             "margin": overall.margin,
             "margin_share": overall.margin_share,
             "electors": self._electors,
+            "outcome": self._decision.outcome if self._whole else None,
         }
         if self._by:
             content["rows"] = [
@@ -135,10 +150,11 @@ class Report:
         if not overall.total:
             return ["No votes have been counted."]
         leaders = " and ".join(self._names[leader] for leader in overall.leaders)
+        measure = " in the popular vote" if self._electors else ""
         lines = [
-            f"Tie between {leaders}, with {max(overall.votes):,} each."
+            f"Tie between {leaders}{measure}, with {max(overall.votes):,} each."
             if len(overall.leaders) > 1
-            else f"{leaders} leads by {overall.margin:,} ({overall.margin_share}).",
+            else f"{leaders} leads{measure} by {overall.margin:,} ({overall.margin_share}).",
             f"Shares are of the {SHARE_BASE}: {overall.total:,}.",
         ]
         if college := self._electors:
@@ -146,4 +162,6 @@ class Report:
                 f"{college.majority} of {college.total} electors are a majority; "
                 f"{college.unawarded} are unawarded (tied or no votes)."
             )
+        if verdict := electors_verdict(self._decision, self._names, self._result.final):
+            lines.append(verdict)
         return lines

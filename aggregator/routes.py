@@ -2,13 +2,14 @@
 
 import asyncio
 import contextlib
+import logging
 from typing import NamedTuple, cast
 
 from aiohttp import web
 
-from aggregator.board import States, rows
+from aggregator.board import Row, States, town_rows
 from aggregator.feed import Document, Feed, results_document
-from aggregator.merging import PLACE_VOTES_MIN
+from aggregator.merging import PLACE_VOTES_MIN, guests_of
 from aggregator.standings import standing
 from aggregator.tally import as_folded, summed
 from ballotbox.api.routing import Routes, path_parameter
@@ -17,6 +18,7 @@ from ballotbox.errors import Invalid, TallyroomError
 from ballotbox.places import STATES, state_code
 from ballotbox.store import Store
 
+log = logging.getLogger(__name__)
 STREAMS_MAX = 10_000
 HEARTBEAT_S = 10
 _SLOW_READER_S = 30
@@ -34,7 +36,7 @@ class _Cities(NamedTuple):
     reading: asyncio.Task[Document | None]
     began_at: float
     heading: dict[str, object]
-    turnout: int
+    row: Row
 
 
 class ResultRoutes:
@@ -103,49 +105,48 @@ class ResultRoutes:
         heading |= {"state": state, "state_name": STATES[state], "total": turnout}
         if not feed.figures_shown:
             return results_document(heading).response(request)
-        # A state that is merged on the board shows no cities, which would add up to its figures.
-        row = next((row for row in cast(States, feed.board["states"]).rows if state in row.places), None)
-        if row is None or len(row.places) > 1 or row.standing.total < PLACE_VOTES_MIN:
+        states = cast(States, feed.board["states"])
+        row = next((row for row in states.rows if state in row.places), None)
+        if row is None or turnout < PLACE_VOTES_MIN:
             others = [place for place in row.places if place != state] if row else []
-            return results_document(heading | {"cities": [], "merged_with": others}).response(request)
-        reading = self._cities_of(state, heading, turnout)
+            named = {"leaders": states.leaders[state]} if state in states.leaders else {}
+            return results_document(heading | named | {"cities": [], "merged_with": others}).response(request)
+        reading = self._cities_of(state, heading, row)
         if not reading.done():
             await asyncio.wait([reading], timeout=_CITIES_WAIT_S)
         if not (reading.done() and (document := reading.result())):
             raise Invalid("unavailable", "this state's cities cannot be read just now: ask again")
         return document.response(request)
 
-    def _cities_of(
-        self, state: str, heading: dict[str, object], turnout: int
-    ) -> asyncio.Task[Document | None]:
+    def _cities_of(self, state: str, heading: dict[str, object], row: Row) -> asyncio.Task[Document | None]:
         """The reading that all readers share. A new one needs both news and a pause since the last."""
         now, heading = asyncio.get_running_loop().time(), heading | {"total": None}
         if last := self._cities.get(state):
             recent = now - last.began_at < _CITIES_FRESH_INTERVALS * self._store.traits.fold_interval_s
             if not last.reading.done() or (
-                last.heading == heading and (recent or (last.turnout == turnout and last.reading.result()))
+                last.heading == heading and (recent or (last.row == row and last.reading.result()))
             ):
                 return last.reading
         reading = asyncio.create_task(self._read_cities(state, heading))
-        self._cities[state] = _Cities(reading, now, heading, turnout)
+        self._cities[state] = _Cities(reading, now, heading, row)
         return reading
 
     async def _read_cities(self, state: str, heading: dict[str, object]) -> Document | None:
-        definition = self._election.definition
         try:
             async with self._one_state_at_a_time:
-                cities = (await as_folded(self._store, self._election, state)).by_city(state)
-        except TallyroomError:
+                result, epoch = await as_folded(self._store, self._election, state, self._feed.turnout.epoch)
+        except TallyroomError as error:
+            log.warning("a state's cities cannot be read", extra={"state": state, "cause": str(error)})
             return None
-        ids = definition.candidate_ids
-        overall = standing(ids, summed(list(cities.values()), len(ids)))
-        return results_document(
-            heading
-            | {
-                "total": overall.total,
-                "candidates": dict(zip(ids, overall.votes, strict=True)),
-                "standing": overall,
-                "cities": rows(definition, cities),
-                "merged_with": [],
-            }
-        )
+        ids = self._election.definition.candidate_ids
+        towns, guests = result.by_city(state), guests_of(state, epoch.totals)
+        own = standing(ids, summed(list(towns.values()), len(ids)))
+        content = heading | {
+            "total": own.total,
+            "leaders": own.leaders,
+            "cities": town_rows(ids, towns, guests),
+            "merged_with": list(guests),
+        }
+        if not guests:  # Otherwise the state's own figures would give its guests' by subtraction.
+            content |= {"candidates": dict(zip(ids, own.votes, strict=True)), "standing": own}
+        return results_document(content)

@@ -20,7 +20,13 @@ def result_schemas() -> dict[str, Any]:
         {"type": "boolean"},
         {"type": ["string", "null"], "format": "date-time"},
     )
-    heading = {"name": text, "phase": text, "status": {"enum": ["provisional", "final"]}, "final": flag}
+    heading = {
+        "election_id": text,
+        "name": text,
+        "phase": text,
+        "status": {"enum": ["provisional", "final"]},
+        "final": flag,
+    }
     heading |= {"rehearsal": flag, "embargoed": flag, "total": {"type": "integer"}}
 
     def schema(**more: Any) -> dict[str, Any]:
@@ -36,11 +42,12 @@ def result_schemas() -> dict[str, Any]:
     components = {name: _ref(shape) for name, (shape, _) in KINDS.items()}
     _, parts = msgspec.json.schema_components([shape for shape, _ in KINDS.values()], ref_template=REFERENCE)
     return parts | {
-        "Board": schema(opens_at=moment, closes_at=moment, updated_at=moment, **components),
+        "Board": schema(behind=flag, opens_at=moment, closes_at=moment, updated_at=moment, **components),
         "StateResults": schema(
             state=text,
             state_name=text,
             standing=_ref(Standing),
+            leaders={"type": "array", "items": text},
             cities={"type": "array", "items": _ref(Row)},
             merged_with={"type": "array", "items": text},
         ),

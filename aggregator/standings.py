@@ -1,8 +1,8 @@
 """Results fit to announce: shares, margins, ties and electors. Pure functions of the counts."""
 
-import msgspec
+from typing import Literal, NamedTuple
 
-from ballotbox.definition import Definition
+import msgspec
 
 SHARE_BASE = "votes counted"
 
@@ -29,6 +29,22 @@ class Electors(msgspec.Struct):
     winners: dict[str, str]
 
 
+class Outcome(msgspec.Struct):
+    """Who wins if the count ends here. Electors decide where there are any, and it takes a majority."""
+
+    decided_by: Literal["votes", "electors"]
+    leaders: list[str]
+    winners: list[str]
+    tie: bool
+
+
+class Decision(NamedTuple):
+    popular: Standing
+    state_leaders: dict[str, list[str]]
+    electors: Electors | None
+    outcome: Outcome
+
+
 def percent(part: int, whole: int) -> str | None:
     """Never 0% for some votes, nor 100% for less than all."""
     if not whole:
@@ -47,13 +63,26 @@ def standing(ids: list[str], votes: list[int]) -> Standing:
     )
 
 
-def electors(definition: Definition, states: dict[str, list[int]]) -> Electors | None:
-    if not (by_state := definition.electors):
-        return None
-    ids = definition.candidate_ids
+def decide(ids: list[str], states: dict[str, list[int]], electors: dict[str, int] | None) -> Decision:
+    """The one place that decides a contest. Give it the true votes by state, never merged ones."""
+    popular = standing(
+        ids, [sum(votes[position] for votes in states.values()) for position in range(len(ids))]
+    )
+    state_leaders = {state: standing(ids, votes).leaders for state, votes in states.items()}
+    if not electors:
+        tie = len(popular.leaders) > 1
+        outcome = Outcome("votes", popular.leaders, [] if tie else popular.leaders, tie)
+        return Decision(popular, state_leaders, None, outcome)
+    college = _award(ids, state_leaders, electors)
+    leaders = standing(ids, list(college.won.values())).leaders
+    winners = [leader for leader in leaders if college.won[leader] >= college.majority]
+    return Decision(popular, state_leaders, college, Outcome("electors", leaders, winners, len(leaders) > 1))
+
+
+def _award(ids: list[str], state_leaders: dict[str, list[str]], by_state: dict[str, int]) -> Electors:
     won, winners = dict.fromkeys(ids, 0), {}
-    for state, votes in states.items():
-        if state in by_state and len(leaders := standing(ids, votes).leaders) == 1:
+    for state, leaders in state_leaders.items():
+        if state in by_state and len(leaders) == 1:
             winners[state] = leaders[0]
             won[leaders[0]] += by_state[state]
     total = sum(by_state.values())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from ballotbox import keys
 from ballotbox.directory import Directory, Listing, city_of
 from ballotbox.election import Election
-from ballotbox.epochs import Epoch, decode_epoch, last_done_epoch
+from ballotbox.epochs import Epoch, decode_epoch, last_done_epoch, newest_epochs
 from ballotbox.errors import TallyroomError
 from ballotbox.journal import sum_between, sum_tail
 from ballotbox.keys import Destination
@@ -15,6 +15,7 @@ from ballotbox.polls import read_polls
 from ballotbox.store import Store
 from ballotbox.table import Query, votes_and_epochs
 from ballotbox.tasks import fan_out
+from ballotbox.towns import town_key
 
 Votes = list[int]  # In the order of the election's candidates.
 
@@ -43,14 +44,15 @@ class Tally:
         return states
 
     def by_city(self, state: str) -> dict[str, Votes]:
-        """The cities that have votes, as first spelled, in alphabetical order."""
+        """The towns that have votes, each under one of its spellings, in alphabetical order."""
         positions = {name: index for index, name in enumerate(self.election.definition.candidate_ids)}
-        cities: defaultdict[str, Votes] = defaultdict(lambda: [0] * len(positions))
+        names = self.listings.get(state, Listing()).town_names()
+        towns: defaultdict[str, Votes] = defaultdict(lambda: [0] * len(positions))
         for partition, count in self.counts.get(state, {}).items():
             if count:
                 candidate, _, city = partition.split("#")
-                cities[city][positions[candidate]] = count
-        return {self.listings[state].cities[city]: votes for city, votes in sorted(cities.items())}
+                towns[names[city]][positions[candidate]] += count
+        return {name: towns[name] for name in sorted(towns, key=keys.city_key)}
 
 
 async def tally(
@@ -59,15 +61,15 @@ async def tally(
     """Every vote acknowledged before the call, once. `state` is a postal code, and `city` needs it."""
     # This comes first: the directory and counters read after it hold at least this epoch.
     done = await last_done_epoch(store)
-    city_key = city and keys.city_key(city)
-    result, ahead = await _read_counters(store, election, done, state, city_key)
+    town = city and town_key(city)
+    result, ahead = await _read_counters(store, election, done, state, town)
     counts, listings = result.counts, result.listings
     unfolded: Counter[tuple[str, str]] = Counter()
     for epoch, labels in await _read_unfolded(store, done, max(ahead.values(), default=0)):
         seen: defaultdict[str, list[Destination]] = defaultdict(list)
         for label, votes in labels.items():
             where = Destination.from_label(label)
-            if state in (None, where.state) and (not city_key or keys.city_key(where.city) == city_key):
+            if state in (None, where.state) and (not town or town_key(where.city) == town):
                 seen[where.state].append(where)
                 unfolded[where.state, where.candidate] += votes
                 partition, in_state = where.partition, counts.setdefault(where.state, {})
@@ -82,34 +84,50 @@ async def tally(
     return result
 
 
-async def as_folded(store: Store, election: Election, state: str) -> Tally:
-    """A state's counters as they stand, for the board: it spares each gateway the journal's tail."""
-    done = await last_done_epoch(store)
-    result, ahead = await _read_counters(store, election, done, state, None)
+async def as_folded(store: Store, election: Election, state: str, board_epoch: int) -> tuple[Tally, Epoch]:
+    """A state's counters as they stand, and the last epoch that is wholly in them.
+
+    It spares each gateway the journal's tail. A fold writes counters and directory before the board, so the
+    board's epoch is wholly in them even before it is marked done.
+    """
+    epochs = await newest_epochs(store)
+    folded = next((epoch for epoch in epochs if epoch.done or epoch.number == board_epoch), Epoch())
+    result, ahead = await _read_counters(store, election, folded, state, None)
     if not ahead:
-        _verify(result, done, Counter())
-    return result
+        _verify(result, folded, Counter())
+    elif all(epoch.number < max(ahead.values()) for epoch in await newest_epochs(store)):
+        raise TallyroomError(
+            f"a counter of {state} is at an epoch that does not exist: run `tallyroom audit`"
+        )
+    return result, folded
 
 
 async def _read_counters(
-    store: Store, election: Election, done: Epoch, state: str | None, city_key: str | None
+    store: Store, election: Election, done: Epoch, state: str | None, town: str | None
 ) -> tuple[Tally, dict[str, int]]:
     """Also returns the epoch of each counter that a later fold than `done` has reached."""
     listings = await _read_listings(store, [name for name in done.totals if state in (None, name)], done)
     counts: dict[str, dict[str, int]] = {}
     ahead: dict[str, int] = {}
-    partitions = {
-        name: [p for p in listing.shards if city_of(p) == city_key] if city_key else list(listing.shards)
-        for name, listing in listings.items()
-    }
+    partitions = {name: _partitions(listing, town) for name, listing in listings.items()}
     wanted = {name: list(map(keys.counter, some)) for name, some in partitions.items()}
     stored = await store.get(list(itertools.chain.from_iterable(wanted.values())))
     for name, some in partitions.items():
-        votes, epochs = votes_and_epochs(map(stored.get, wanted[name]))
-        counts[name] = dict(zip(some, votes, strict=True))
+        try:
+            votes, epochs = votes_and_epochs(map(stored.get, wanted[name]))
+            counts[name] = dict(zip(some, votes, strict=True))
+        except ValueError:
+            raise TallyroomError(f"a counter of {name} is unreadable: run `tallyroom audit`") from None
         if max(epochs, default=0) > done.number:
             ahead |= {p: epoch for p, epoch in zip(some, epochs, strict=True) if epoch > done.number}
     return Tally(election, done.final, done.at, counts, listings), ahead
+
+
+def _partitions(listing: Listing, town: str | None) -> list[str]:
+    if not town:
+        return list(listing.shards)
+    cities = listing.cities_of_town(town)
+    return [partition for partition in listing.shards if city_of(partition) in cities]
 
 
 async def _read_listings(store: Store, states: list[str], done: Epoch) -> dict[str, Listing]:

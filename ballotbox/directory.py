@@ -12,8 +12,12 @@ from ballotbox.keys import Destination, Key
 from ballotbox.store import Store, encoded
 from ballotbox.table import Query
 from ballotbox.tasks import chunks
+from ballotbox.towns import town_key
 
-_PARTITIONS_PER_PAGE = 300  # With the longest names, still under DynamoDB's 400 KB an item.
+# A page must stay under DynamoDB's 400 KB an item. In JSON a name full of `#` is six times as long.
+_PARTITIONS_PER_PAGE = 300
+_LONG_PARTITIONS_PER_PAGE = 100
+_LONG_PARTITION_BYTES = 400
 
 
 class Listing(msgspec.Struct):
@@ -24,6 +28,15 @@ class Listing(msgspec.Struct):
         """News has only cities that are not listed, and numbers of shards that are higher."""
         self.shards.update(news.shards)
         self.cities.update(news.cities)
+
+    def town_names(self) -> dict[str, str]:
+        """By city key: the name of its town, which is the first listed of the town's spellings."""
+        first: dict[str, str] = {}
+        return {city: first.setdefault(town_key(name), name) for city, name in self.cities.items()}
+
+    def cities_of_town(self, town: str) -> set[str]:
+        """The keys of all the spellings that have this `town_key`."""
+        return {city for city, name in self.cities.items() if town_key(name) == town}
 
     def news(self, destinations: Iterable[Destination]) -> "Listing":
         """What these destinations would add."""
@@ -59,9 +72,13 @@ class Directory:
 
     def pages(self, news: Listing, epoch: int) -> dict[Key, str]:
         """Sorted, so that every process that folds this epoch cuts the same pages."""
+        longest = max((len(msgspec.json.encode(partition)) for partition in news.shards), default=0)
+        size = _LONG_PARTITIONS_PER_PAGE if longest > _LONG_PARTITION_BYTES else _PARTITIONS_PER_PAGE
+        arrival = {city: position for position, city in enumerate(news.cities)}
         pages = {}
-        for number, partitions in enumerate(chunks(sorted(news.shards), _PARTITIONS_PER_PAGE)):
-            cities = {city: news.cities[city] for city in map(city_of, partitions) if city in news.cities}
+        for number, partitions in enumerate(chunks(sorted(news.shards), size)):
+            new_cities = sorted(arrival.keys() & map(city_of, partitions), key=arrival.__getitem__)
+            cities = {city: news.cities[city] for city in new_cities}
             page = Listing({partition: news.shards[partition] for partition in partitions}, cities)
             pages[keys.key(self._partition, f"{keys.numbered(epoch)}#{number:06}")] = encoded(page)
         return pages

@@ -31,7 +31,11 @@ def decode_epoch(value: str) -> Epoch:
     return msgspec.json.decode(value, type=Epoch)
 
 
-async def last_done_epoch(store: Store) -> Epoch:
-    # An epoch is stored only once the one before it is done, so two are enough.
+async def newest_epochs(store: Store) -> list[Epoch]:
+    """The last two, newest first. An epoch is stored only once the one before it is done."""
     newest = await store.items(Query(keys.EPOCHS, descending=True, limit=2))
-    return next((epoch for epoch in map(decode_epoch, newest.values()) if epoch.done), Epoch())
+    return [decode_epoch(value) for value in newest.values()]
+
+
+async def last_done_epoch(store: Store) -> Epoch:
+    return next((epoch for epoch in await newest_epochs(store) if epoch.done), Epoch())

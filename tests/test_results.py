@@ -84,6 +84,7 @@ SPREAD = [
     *votes(11, city="Smallest"),
     *votes(2, "carol", city="Hamlet"),
     *votes(15, "bob", "WY", "Casper"),
+    *votes(16, "alice", "WY", "Cheyenne"),
     *votes(1, "carol", "GU", "Yona"),
 ]
 
@@ -98,6 +99,7 @@ def test_export_is_one_anonymous_row_a_vote_with_small_places_merged(rig):
         ("NY", 'Lee, "West"', "bob", "final rehearsal"): 12,
         ("NY", "(other places)", "alice", "final rehearsal"): 11,
         ("NY", "(other places)", "carol", "final rehearsal"): 2,
+        ("WY", "Cheyenne", "alice", "final rehearsal"): 16,
         ("GU WY", "(other places)", "bob", "final rehearsal"): 15,
         ("GU WY", "(other places)", "carol", "final rehearsal"): 1,
     }
@@ -138,7 +140,19 @@ def test_the_nist_report_is_valid_merged_and_invents_nothing(embedded):
     )
     names = {unit["@id"]: unit["Name"]["Text"][0]["Content"] for unit in found["GpUnit"]}
     selections = found["Election"][0]["Contest"][0]["ContestSelection"]
-    carol = {
-        names[count["GpUnitId"]]: count["Count"] for count in selections[2]["VoteCounts"] if count["Count"]
-    }
-    assert carol == {"Test election": 3, "New York": 2, "(other places)": 2, "Guam, Wyoming": 1}
+    carol = [
+        (names[count["GpUnitId"]], count["Count"]) for count in selections[2]["VoteCounts"] if count["Count"]
+    ]
+    assert carol == [
+        ("Test election", 3),
+        ("(other places)", 2),
+        ("New York", 2),
+        ("(other places)", 1),
+        ("Guam, Wyoming", 1),
+    ]
+    assert "Cheyenne" in names.values()
+    assert [one.get("PostElectionStatus") for one in found["Election"][0]["Candidate"]] == [
+        "winner",
+        None,
+        None,
+    ]

@@ -16,7 +16,7 @@ export const VOTES = {
 export function standingColumns(race) {
   const isTie = (standing) => standing.leaders.length > 1;
   const leader = (standing) => [
-    isTie(standing) ? html("span", { class: "tag" }, "Tied") : race.mark(standing.leaders[0]),
+    isTie(standing) ? html("span", { class: "tag" }, "Tied") : standing.leaders.map((id) => race.mark(id)),
     race.names(standing.leaders, 3),
   ];
   return [

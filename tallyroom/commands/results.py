@@ -15,7 +15,7 @@ from ballotbox.adminlog import record_act
 from ballotbox.definition import read_definition
 from ballotbox.election import Election
 from ballotbox.errors import TallyroomError
-from ballotbox.keys import Destination, city_key
+from ballotbox.keys import Destination
 from ballotbox.places import city_name, state_code
 from ballotbox.sheets import write_rows
 from ballotbox.store import Store
@@ -36,7 +36,7 @@ async def _scoped(args: Namespace, store: Store, election: Election) -> tuple[Ta
         if len(states := list(result.by_state())) > 1:
             raise TallyroomError(f"there is a {city} in {', '.join(states)}: name one with --state")
         if states:
-            state, city = states[0], result.listings[states[0]].cities[city_key(city)]
+            [state], [city] = states, result.by_city(states[0])
         else:
             note(f"No vote has come from a city spelled {city}.")
     return result, Scope(state, city, args.zips)

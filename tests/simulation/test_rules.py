@@ -126,7 +126,7 @@ RULES = {
     "the board is written only over an older one": rule(
         race.an_overtaken_folder_writes_the_board,
         "board",
-        Edit("aggregator.board", ">= epoch.number", "== epoch.number"),
+        Edit("aggregator.board", "> epoch.number", "== epoch.number"),
     ),
     "catching up trusts no epoch that may have been cut before the call": rule(
         race.catching_up_meets_an_epoch_cut_by_a_fast_clock,
