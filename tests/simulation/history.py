@@ -7,6 +7,7 @@ import sys
 from ballotbox.errors import Unavailable
 from ballotbox.tasks import cancel, together
 from tests.simulation.clock import CLOCK_ERROR_S, simulate
+from tests.simulation.connection import Connection
 from tests.simulation.weather import Weather
 from tests.simulation.world import CANDIDATES, LIKE_DYNAMODB, LIKE_EMBEDDED, Gateway, World
 
@@ -16,8 +17,8 @@ _PLACES = [("NY", "Albany")] * 3 + [("NY", "ALBANY"), ("NY", "Troy"), ("VT", "St
 
 
 class _Night:
-    def __init__(self, seed):
-        self.world = world = World(seed, LIKE_EMBEDDED if seed % 8 == 7 else LIKE_DYNAMODB)
+    def __init__(self, seed, table):
+        self.world = world = World(seed, LIKE_EMBEDDED if seed % 8 == 7 else LIKE_DYNAMODB, table)
         self.dice = world.dice
         world.weather = Weather.drawn(self.dice)
         self.gateways = [self._gateway() for _ in range(self.dice.randint(1, 3))]
@@ -142,13 +143,13 @@ class _Night:
             unanswered = []
 
 
-async def _night(seed):
-    return await _Night(seed).run()
+async def _night(seed, table):
+    return await _Night(seed, table).run()
 
 
-def run_history(seed):
+def run_history(seed, table=Connection):
     try:
-        return simulate(_night(seed), seed)
+        return simulate(_night(seed, table), seed)
     except Exception as error:
         error.add_note(f"Seed {seed}. To repeat it: python -m tests.simulation.history {seed}")
         raise

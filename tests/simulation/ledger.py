@@ -73,7 +73,9 @@ class Ledger:
         if key.startswith("!board"):
             component = json.loads(value)
             new, old = (component["epoch"], component.get("total", 0)), self._board.get(key, (0, 0))
-            self.require(new[0] > old[0] and new[1] >= old[1], "board", f"it went from {old} to {new}")
+            # A component may be rebuilt within its epoch, and its figures are judged when it is read.
+            forward = new[0] == old[0] or (new[0] > old[0] and new[1] >= old[1])
+            self.require(forward, "board", f"it went from {old} to {new}")
             self._board[key] = new
 
     def answered(self, paper, answer, acknowledged_before):

@@ -5,6 +5,7 @@ import contextlib
 
 from ballotbox.tasks import together
 from tests.simulation.clock import CLOCK_ERROR_S, simulate
+from tests.simulation.connection import Connection
 from tests.simulation.weather import Fate
 from tests.simulation.world import Gateway, World
 
@@ -18,11 +19,11 @@ def scenario(script):
     return script
 
 
-def play(script, seed=0):
+def play(script, seed=0, table=Connection):
     """Raises `Broken` if the ledger finds a fault, during the script or in the close that follows it."""
 
     async def main():
-        world = World(seed)
+        world = World(seed, table=table)
         await script(world)
         await world.finish()
         assert not any(world.scripts), f"these calls were never made, so there was no race: {world.scripts}"
@@ -110,8 +111,10 @@ async def a_voter_resends_after_the_close(world):
     paper, gateway = world.paper(request_id="once"), Gateway(world)
     await gateway.send(paper)
     await world.close()
-    answers = await gateway.send(paper, world.paper(paper.voter, "bob"), world.paper())
-    assert answers == ["resent", "already_voted", "closed"]
+    for each in gateway, Gateway(world):  # One meets the seal, and the other finds the polls closed.
+        answers = await each.send(paper, world.paper(paper.voter, "bob"), world.paper())
+        world.ledger.raise_first_fault()
+        assert answers == ["resent", "already_voted", "closed"]
 
 
 # Fold
@@ -132,7 +135,7 @@ async def a_lane_is_added_and_folded_behind_a_folders_back(world):
     async with meanwhile(world.folder(stalled_at(world, "get polls")).fold()):
         await gateway_after_one_vote(world)
         await world.folder().fold()
-        await gateway.send(world.paper())
+        await gateway.send(world.paper(city="Troy"))
 
 
 async def _two_cuts_for_one_epoch(world, winner_stalls_at):
@@ -156,7 +159,7 @@ async def the_winner_of_an_epoch_reaches_the_counters_first(world):
 async def a_query_passes_a_slot_and_sees_the_next(world):
     gateway = await gateway_after_one_vote(world)
     async with meanwhile(world.folder(stalled_at(world, "query entry", Fate(2, early_items=2))).fold()):
-        await gateway.send(world.paper())
+        await gateway.send(world.paper(city="Troy"))
         await gateway.send(world.paper())
 
 

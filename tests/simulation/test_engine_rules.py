@@ -1,26 +1,19 @@
 """The rules that each engine enforces itself, on the real engine: each holds, and is missed when left out."""
 
-import contextlib
+import itertools
 
 import pytest
 
 from aggregator.fold import Folder
 from aggregator.phases import close
 from aggregator.tally import tally
+from ballotbox import journal, keys
 from ballotbox.api.messages import Vote
-from ballotbox.embedded.rocks import Rocks
-from ballotbox.embedded.table import EmbeddedTable
 from ballotbox.errors import Unavailable
 from ballotbox.location import Location
-from ballotbox.store import Store
 from ingest.intake import Intake
 from tests.simulation.ledger import Broken
-from tests.simulation.mutation import Edit, mutated
 from tests.simulation.world import ELECTION, KEYRING, STATION
-
-ROCKS, DYNAMO = "ballotbox.embedded.rocks", "ballotbox.dynamodb.table"
-_ALWAYS = '"attribute_exists(PK) OR attribute_not_exists(PK)"'
-_PUT_CONDITION = "wire.Text(value)), _ABSENT"
 
 
 async def a_voter_votes_twice(store, cast):
@@ -47,52 +40,49 @@ async def a_fold_dies_after_adding_and_is_repeated(store, cast):
     await Folder(store, ELECTION).fold()
 
 
+# An engine's condition cannot be switched off from outside, so each of these steers the write around it.
+
+
+def _voters_never_meet(table, patch):
+    commit, attempts = table.commit, itertools.count()
+
+    def under_new_keys(wanted):
+        fresh = [keys.voter(f"{keys.pseudonym_of(key)}{next(attempts)}") for key in wanted.voter_keys]
+        return commit(wanted._replace(voter_keys=fresh))
+
+    patch.setattr(table, "commit", under_new_keys)
+
+
+def _entries_pass_seals(table, patch):
+    commit = table.commit
+
+    async def past_the_seal(wanted):
+        refusal = await commit(wanted)
+        if refusal and refusal.existing.get(wanted.entry_key) == journal.SEAL:
+            return await commit(wanted._replace(entry_key=keys.journal_entry(0, 99)))
+        return refusal
+
+    patch.setattr(table, "commit", past_the_seal)
+
+
+def _every_addition_looks_new(table, patch):
+    add, epochs = table.add, itertools.count(1)
+    patch.setattr(table, "add", lambda sums, _: add(sums, next(epochs)))
+
+
 RULES = {
-    "a voter item is put only if absent": (
-        a_voter_votes_twice,
-        Edit(ROCKS, 'any(self._values("voters", voters))', "False"),
-        Edit(DYNAMO, _PUT_CONDITION, f"{_PUT_CONDITION} if key == commit.entry_key else {_ALWAYS}"),
-    ),
-    "a journal entry is put only if absent": (
-        a_vote_follows_the_close,
-        Edit(ROCKS, ".get(entry_key) is not None", " is None"),
-        Edit(DYNAMO, _PUT_CONDITION, f"{_PUT_CONDITION} if key != commit.entry_key else {_ALWAYS}"),
-    ),
-    "a counter takes each epoch once": (
-        a_fold_dies_after_adding_and_is_repeated,
-        Edit(ROCKS, "< epoch", "<= epoch"),
-        Edit(DYNAMO, "#epoch < :epoch", "#epoch <= :epoch"),
-    ),
+    "a voter item is put only if absent": (a_voter_votes_twice, _voters_never_meet),
+    "a journal entry is put only if absent": (a_vote_follows_the_close, _entries_pass_seals),
+    "a counter takes each epoch once": (a_fold_dies_after_adding_and_is_repeated, _every_addition_looks_new),
 }
 
 
-class _InProcessLink:
-    """Stands in for the host process, which would run the code on disk and not the mutant."""
-
-    def __init__(self, rocks):
-        self._rocks = rocks
-
-    async def call(self, method, *arguments):
-        return getattr(self._rocks, method)(*arguments)
-
-
-@pytest.fixture(params=[ROCKS, DYNAMO], ids=["embedded", "dynamodb"])
-def engine(request):
-    """The module to mutate and, for DynamoDB, where its table is."""
-    if request.param == DYNAMO:
-        return DYNAMO, Location(request.getfixturevalue("dynamodb").env["TALLYROOM_STORE"])
-    return ROCKS, None
-
-
 @pytest.fixture
-async def store(engine, tmp_path):
-    if location := engine[1]:
-        await location.create(ELECTION.definition, rehearsal=True)
-        async with location.open() as (opened, _):
-            yield opened
-    else:
-        with contextlib.closing(Rocks(tmp_path / "rocks", create=True)) as rocks:
-            yield Store(EmbeddedTable(_InProcessLink(rocks)))
+async def store(rig):
+    location = Location(rig.env["TALLYROOM_STORE"])
+    await location.create(ELECTION.definition, rehearsal=True)
+    async with location.open() as (opened, _):
+        yield opened
 
 
 async def _expect_one_vote(store, script):
@@ -115,7 +105,8 @@ async def test_one_vote_stays_one_because(store, name):
 
 
 @pytest.mark.parametrize("name", RULES)
-async def test_a_promise_breaks_without_the_rule_that(engine, store, name):
-    script, *edits = RULES[name]
-    with mutated(*[edit for edit in edits if edit.module == engine[0]]), pytest.raises(Broken):
+async def test_a_promise_breaks_without_the_rule_that(store, name, monkeypatch):
+    script, evade = RULES[name]
+    evade(store.table, monkeypatch)
+    with pytest.raises(Broken):
         await _expect_one_vote(store, script)

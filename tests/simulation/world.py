@@ -75,7 +75,8 @@ class Gateway:
 class World:
     """An operation may end in `Unavailable`, which the caller sees. Any other failure is a fault."""
 
-    def __init__(self, seed, traits=LIKE_DYNAMODB):
+    def __init__(self, seed, traits=LIKE_DYNAMODB, table=Connection):
+        self._table = table
         self.dice = random.Random(seed)
         self.weather = Weather()
         self.ledger = Ledger()
@@ -83,7 +84,7 @@ class World:
         self.scripts = []
 
     def connect(self):
-        return Connection(self)
+        return self._table(self)
 
     def store(self, connection=None):
         return Store(connection or self.connect())

@@ -1,0 +1,186 @@
+"""Tables that each take away one thing that the protocol relies on.
+
+A race that passes proves something only if it would fail without the rule that it is about. These tables
+undo a rule from underneath, at the `Table` interface, so the proof does not depend on the source text.
+"""
+
+import json
+
+from ballotbox import journal, keys
+from ballotbox.errors import Unavailable
+from ballotbox.keys import Destination
+from ballotbox.table import Refusal, counter_value, votes_and_epoch
+from tests.simulation.connection import Connection
+from tests.simulation.database import kind_of
+
+
+class ClaimsThatCommitsShowWhole(Connection):
+    def __init__(self, world):
+        super().__init__(world)
+        self.traits = self.traits._replace(commits_show_whole=True)
+
+
+class CallsAnUnknownOutcomeARefusal(Connection):
+    async def commit(self, commit):
+        try:
+            return await super().commit(commit)
+        except Unavailable:
+            return Refusal({})
+
+
+class HidesThatACommitMetItsOwnCopy(Connection):
+    async def commit(self, commit):
+        refusal = await super().commit(commit)
+        own = {*commit.voter_values, commit.entry_value}
+        return Refusal({}) if refusal and own.intersection(refusal.existing.values()) else refusal
+
+
+class CommitsOverSeals(Connection):
+    async def commit(self, commit):
+        def apply(fate, reply):
+            if self._database.items.get(commit.entry_key) == journal.SEAL:
+                del self._database.items[commit.entry_key]
+            self._database.commit(commit, fate, reply)
+
+        return await self._write("commit", commit.entry_key, apply)
+
+
+def drops_the_condition_on(kind):
+    class Flawed(Connection):
+        async def swap(self, key, old, new):
+            def apply(fate, reply):
+                found = self._database.items.get(key)
+                self._database.swap(key, found if kind_of(key) == kind else old, new, fate, reply)
+
+            return await self._write("swap", key, apply)
+
+    return Flawed
+
+
+def repeats_its_first_read_of(kind):
+    class Flawed(Connection):
+        def __init__(self, world):
+            super().__init__(world)
+            self._first = {}
+
+        async def get(self, wanted):
+            found, unread = await super().get(wanted)
+            for key in wanted:
+                if kind_of(key) == kind and key not in unread:
+                    found[key] = self._first.setdefault(key, found.get(key))
+            return {key: value for key, value in found.items() if value is not None}, unread
+
+    return Flawed
+
+
+class MissesTheCloseUntilItWritesThePolls(drops_the_condition_on("polls")):
+    has_written = False
+
+    async def get(self, wanted):
+        found, unread = await super().get(wanted)
+        return {key: value for key, value in found.items() if self.has_written or key != keys.POLLS}, unread
+
+    async def swap(self, key, old, new):
+        self.has_written |= key == keys.POLLS
+        return await super().swap(key, old, new)
+
+
+class FindsNoVoters(Connection):
+    async def get(self, wanted):
+        found, unread = await super().get(wanted)
+        return {key: value for key, value in found.items() if kind_of(key) != "voter"}, unread
+
+
+class PutsAnEpochOverAnother(Connection):
+    async def swap(self, key, old, new):
+        while not (written := await super().swap(key, old, new)) and kind_of(key) == "epochs":
+            if json.loads(new)["done"]:
+                break
+            old = self._database.items[key]
+        return written
+
+
+class TellsTheLoserOfAnEpochThatItWon(Connection):
+    async def swap(self, key, old, new):
+        return await super().swap(key, old, new) or kind_of(key) == "epochs"
+
+
+class KeepsOneDirectoryPage(drops_the_condition_on("directory")):
+    async def swap(self, key, old, new):
+        if kind_of(key) == "directory":
+            key = next(iter(self._database.partition(keys.partition_of(key))), key)
+        return await super().swap(key, old, new)
+
+
+class PutsUnfoldedVotesOnTheBoard(Connection):
+    async def swap(self, key, old, new):
+        if kind_of(key) == "board" and "total" in (component := json.loads(new)):
+            new = json.dumps(component | {"total": len(self._world.ledger.stored)})
+        return await super().swap(key, old, new)
+
+
+def _misreads(kind, change):
+    def changed(key, value):
+        return change(value) if kind_of(key) == kind else value
+
+    class Flawed(Connection):
+        async def get(self, wanted):
+            found, unread = await super().get(wanted)
+            return {key: changed(key, value) for key, value in found.items()}, unread
+
+        async def query(self, query, cursor):
+            page = await super().query(query, cursor)
+            return page._replace(values=list(map(changed, page.keys, page.values)))
+
+    return Flawed
+
+
+def reads_every_epoch_as(flag):
+    return _misreads("epochs", lambda value: json.dumps(json.loads(value) | {flag: True}))
+
+
+def _without_shards(entry):
+    for label in set(journal.entry_labels(entry)) if entry != journal.SEAL else ():
+        first_shard = Destination.from_label(label)._replace(shard=0).label
+        entry = "\n".join(first_shard if line == label else line for line in entry.split("\n"))
+    return entry
+
+
+ReadsEntriesWithoutShards = _misreads("entry", _without_shards)
+ReadsCountersWithoutEpochs = _misreads("counter", lambda value: counter_value(votes_and_epoch(value)[0], 0))
+
+
+class _MisreadsLanes(Connection):
+    """`read_lane` gets a page of a lane that was asked for in order, and the slot that it should start at."""
+
+    async def query(self, query, cursor):
+        page = await super().query(query, cursor)
+        if query.span and query.partition.startswith(keys.JOURNAL_PREFIX):
+            lane = int(query.partition.removeprefix(keys.JOURNAL_PREFIX))
+            return self.read_lane(page, lane, int(query.span[0]))
+        return page
+
+    def last_done_epoch(self):
+        epochs = map(json.loads, self._database.partition(keys.EPOCHS).values())
+        return max((epoch for epoch in epochs if epoch["done"]), key=lambda e: e["number"], default=None)
+
+
+class ClosesGapsInALane(_MisreadsLanes):
+    def read_lane(self, page, lane, first):
+        return page._replace(keys=[keys.journal_entry(lane, first + n) for n in range(len(page.keys))])
+
+
+class EndsALaneAtAFoldedEntry(_MisreadsLanes):
+    """As if a reader took its starting point from a newer epoch than its counters."""
+
+    def read_lane(self, page, lane, first):
+        epoch = self.last_done_epoch()
+        folded = epoch and lane < len(epoch["ends"]) and first < epoch["ends"][lane]
+        return page._replace(keys=[], values=[]) if folded else page
+
+
+class ShowsNothingAfterTheFirstEpoch(_MisreadsLanes):
+    """As if catching up stopped at an epoch that had been cut before it began."""
+
+    def read_lane(self, page, lane, first):
+        return page._replace(keys=[], values=[]) if first else page
