@@ -11,7 +11,7 @@ import msgspec
 
 from ballotbox.errors import Invalid, TallyroomError
 from ballotbox.places import Place, checked_place, state_code
-from ballotbox.text import caseless, clean_field, clean_fields, clean_text, name_key
+from ballotbox.text import caseless, clean_text, clean_texts, name_key
 
 CANDIDATES_MAX = 100
 _FILE_BYTES_MAX = 1 << 20
@@ -61,10 +61,10 @@ class Definition(msgspec.Struct, forbid_unknown_fields=True):
 
     def voter_id(self, text: str) -> str:
         """The one form that every spelling of this voter's id takes."""
-        return self._in_standard_case(clean_field("voter_id", text))
+        return self._in_standard_case(clean_text("voter_id", text))
 
     def standard_ids(self, texts: list[str]) -> list[str]:
-        return self._in_standard_case("\n".join(clean_fields("voter_id", texts))).splitlines()
+        return self._in_standard_case("\n".join(clean_texts("voter_id", texts))).splitlines()
 
     def _in_standard_case(self, text: str) -> str:
         return text if self.voter_ids == "exact" else caseless(text)

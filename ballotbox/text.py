@@ -27,19 +27,19 @@ def clean_text(field: str, text: str, bytes_max: int = FIELD_BYTES_MAX) -> str:
 
 
 def clean_field(field: str, text: str, bytes_max: int = FIELD_BYTES_MAX) -> str:
-    """A field of a vote, which must also be free of the character that separates parts of a key."""
+    """A name or code in which the character that separates parts of a key has no place."""
     if "#" in text:
         raise Invalid("invalid_field", f"{field} contains '#'")
     return clean_text(field, text, bytes_max)
 
 
-def clean_fields(field: str, texts: list[str]) -> list[str]:
-    """`clean_field` for a column. Short ASCII words, the usual case, are checked in one go."""
+def clean_texts(field: str, texts: list[str]) -> list[str]:
+    """`clean_text` for a column. Short ASCII words, the usual case, are checked in one go."""
     joined = "".join(texts)
     if texts and joined.isascii() and " " not in joined and _FIELD_SIZES.issuperset(map(len, texts)):
-        clean_field(field, joined, len(joined))
+        clean_text(field, joined, len(joined))
         return texts
-    return [clean_field(field, text) for text in texts]
+    return [clean_text(field, text) for text in texts]
 
 
 def caseless(text: str) -> str:

@@ -2,29 +2,25 @@
 
 import itertools
 import math
-from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
 
 from ballotbox import keys
 from ballotbox.api.messages import Vote
 from ballotbox.definition import Definition
-from ballotbox.directory import Directory
-from ballotbox.epochs import last_done_epoch
 from ballotbox.errors import Invalid
+from ballotbox.ids import refuse_look_alikes
 from ballotbox.keys import Destination
 from ballotbox.places import Place, city_name, lacks_address, state_code, zip_code, zip_codes
 from ballotbox.secret import Keyring
-from ballotbox.store import Store
-from ballotbox.tasks import fan_out
-from ballotbox.text import clean_fields, name_key
+from ballotbox.text import clean_texts, name_key
 from ingest.ballot import Ballot
-from ingest.credentials import Token
+from ingest.cities import CityLimit
+from ingest.credentials import TOKEN, Token
 from ingest.stations import Station
 
 T = TypeVar("T")
 R = TypeVar("R")
-CITIES_PER_STATE_MAX = 20_000
 _ROUTES_MAX = 300_000
 _SIFTED_PARTS = 8
 
@@ -54,12 +50,15 @@ class Checker:
         self._keyring = keyring
         # Most votes repeat a candidate, state and city that were checked before, spelled the same way.
         self._routes: dict[str, str] = {}
-        self._cities: defaultdict[str, set[str]] = defaultdict(set)
-        self._directories: dict[str, Directory] = {}
+        self.cities = CityLimit()
 
-    def from_station(self, votes: list[Vote], station: Station) -> list[Ballot]:
+    def from_station(
+        self, votes: list[Vote], station: Station, take_look_alikes: bool = False
+    ) -> list[Ballot]:
         """Works a field at a time, which is faster than a vote at a time. One bad vote fails the call."""
-        voter_ids = self._definition.standard_ids([vote.voter_id for vote in votes])
+        voter_ids = self._definition.standard_ids(spelled_ids := [vote.voter_id for vote in votes])
+        if not take_look_alikes:
+            refuse_look_alikes(spelled_ids)
         if place := self._definition.default_place:
             votes = [
                 _placed(vote, place) if lacks_address(vote.state, vote.city, vote.zip) else vote
@@ -84,8 +83,8 @@ class Checker:
     def _ballots(self, votes: list[Vote], receipts: list[str], sender: Station) -> list[Ballot]:
         zips = zip_codes([vote.zip for vote in votes])
         request_ids = [vote.request_id for vote in votes if vote.request_id is not None]
-        request_ids = request_ids and clean_fields("request_id", request_ids)
-        labels, partitions = self._routes_of(votes, sender.states)
+        request_ids = request_ids and clean_texts("request_id", request_ids)
+        labels, partitions = self._routes_of(votes, sender)
         pseudonyms = self._keyring.pseudonyms(receipts)
         ballots = list(
             map(Ballot, map(keys.voter, pseudonyms), pseudonyms, receipts, labels, partitions, zips)
@@ -100,48 +99,33 @@ class Checker:
                 ballot.resend_mark = mark
         return ballots
 
-    def _routes_of(self, votes: list[Vote], states: frozenset[str]) -> tuple[list[str], list[str]]:
+    def _routes_of(self, votes: list[Vote], sender: Station) -> tuple[list[str], list[str]]:
         """Labels and partitions. The remembered ones are too many for the processor's cache, so each
         is fetched once, in a tight loop, and copied."""
         spellings = [f"{vote.candidate}\0{vote.state}\0{vote.city}" for vote in votes]
         routes = list(map(self._routes.get, spellings, itertools.repeat("")))
         if not all(routes):
             routes = [
-                route or self._routes.get(spelled) or self._new_route(spelled, vote, states)
+                route or self._routes.get(spelled) or self._new_route(spelled, vote, sender)
                 for route, spelled, vote in zip(routes, spellings, votes, strict=True)
             ]
         parts = "\0".join(routes).split("\0") if routes else []
         labels, partitions = parts[::2], parts[1::2]
-        if states and (others := {label.split("#", 2)[1] for label in labels} - states):
+        if sender.states and (others := {label.split("#", 2)[1] for label in labels} - sender.states):
             raise _not_allowed(min(others))
         return labels, partitions
 
-    def _new_route(self, spelled: str, vote: Vote, states: frozenset[str]) -> str:
+    def _new_route(self, spelled: str, vote: Vote, sender: Station) -> str:
         state, city = state_code(vote.state), city_name(vote.city)
         destination = Destination(self._definition.candidate_id(vote.candidate), state, city)
-        if states and state not in states:  # Before it can use up a city of that state.
+        if sender.states and state not in sender.states:  # Before it can use up a city of that state.
             raise _not_allowed(state)
-        if (city_key := keys.city_key(city)) not in (cities := self._cities[state]):
-            if len(cities) >= CITIES_PER_STATE_MAX:
-                detail = f"city is new, and {state} already has the limit of {CITIES_PER_STATE_MAX:,} cities"
-                raise Invalid("too_many_cities", detail)
-            cities.add(city_key)
+        if not sender.credential.startswith(TOKEN):  # A token's city is on the roll, which has its own limit.
+            self.cities.admit(state, city, sender)
         if len(self._routes) >= _ROUTES_MAX:
             self._routes.clear()
         route = self._routes[spelled] = f"{destination.label}\0{destination.partition}"
         return route
-
-    async def learn_cities(self, store: Store) -> None:
-        """Counts the cities that other processes have added towards the limit."""
-        epoch = await last_done_epoch(store)
-
-        async def learn(state: str) -> None:
-            directory = self._directories.setdefault(state, Directory(state))
-            await directory.read_through(store, epoch.number)
-
-        await fan_out(learn, list(epoch.totals), store.traits.calls_in_flight)
-        # Afresh, so that the cities of votes that were never stored stop counting.
-        self._cities = defaultdict(set, {s: set(d.listing.cities) for s, d in self._directories.items()})
 
 
 def _placed(vote: Vote, place: Place) -> Vote:

@@ -7,43 +7,52 @@ from collections.abc import AsyncIterator, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from ballotbox import keys
 from ballotbox.api.messages import Result, Vote
-from ballotbox.api.sending import VOTES_PER_BATCH, Cast, Parcel, send_all
+from ballotbox.api.sending import VOTES_PER_BATCH, Parcel, send_all
 from ballotbox.definition import Definition
-from ballotbox.errors import Invalid, Unavailable
-from ballotbox.polls import PollsWatch
-from ballotbox.secret import Keyring
-from ballotbox.sheets import Row, Sheet, voter_id_from_cell, zip_from_cell
-from ballotbox.store import Store
-from ingest.checker import Checker, sift
-from ingest.intake import ALREADY_VOTED, Intake, rejection, with_rejections
-from ingest.roll import PLACE_COLUMNS, IdSet
-from ingest.stations import Station
-
-_NOT_ON_ROLL = Invalid("not_on_roll", "voter_id is not on the roll")
-_OPERATOR = Station("local import")  # No Authorization header can claim to be this.
+from ballotbox.errors import Invalid
+from ballotbox.grids import Row
+from ballotbox.sheets import Sheet
+from ingest.cells import refuse_lost_id, zip_from_cell
+from ingest.checker import sift
+from ingest.headers import BALLOT_FIELDS
+from ingest.intake import rejection
+from ingest.numeric_ids import NumbersInFile
+from ingest.outlets import Outlet
+from ingest.roll_index import RollIndex
 
 
 class _Rows(NamedTuple):
     sent: list[Row]
     refused: list[tuple[Row, Result]]
 
+    def without(self, errors: dict[int, Invalid], votes: list[Vote]) -> list[Vote]:
+        """Moves the rows at these positions from sent to refused, and returns the votes of the others."""
+        if not errors:
+            return votes
+        self.refused.extend((self.sent[position], rejection(error)) for position, error in errors.items())
+        self.sent[:] = [row for position, row in enumerate(self.sent) if position not in errors]
+        return [vote for position, vote in enumerate(votes) if position not in errors]
+
 
 class Import:
-    def __init__(self, sheet: Sheet, definition: Definition, roll: IdSet | None, file_stamp: str) -> None:
+    def __init__(self, sheet: Sheet, definition: Definition, roll: RollIndex | None, file_stamp: str) -> None:
         self._sheet = sheet
-        self._read = sheet.reader("voter_id", "candidate", *PLACE_COLUMNS)
+        self._read = sheet.reader(*BALLOT_FIELDS)
         self._definition = definition
         self._roll = roll
+        # A roll without any leading zero may have been through the same spreadsheet as the ballots.
+        self._zeros_are_vouched_for = bool(roll and roll.has_padded_ids)
+        self._numbers = NumbersInFile()
         self._file_stamp = file_stamp
         self.counts = Counter(accepted=0, already_voted=0, rejected=0, earlier_run=0)
         self.without_address = 0
         self.has_sent = False
 
-    async def run(self, cast: Cast) -> AsyncIterator[list[tuple[Row, Result]]]:
+    async def run(self, outlet: Outlet) -> AsyncIterator[list[tuple[Row, Result]]]:
         """Yields the rows that did not count, a batch at a time."""
-        async for parcel, results in send_all(cast, self._parcels()):
+        cast = partial(outlet.cast, doubt_numbers=not self._zeros_are_vouched_for)
+        async for parcel, results in send_all(cast, self._parcels(), outlet.stored_before):
             statuses = [result.status for result in results]
             earlier = [result.resent for result in results].count(True)
             accepted = statuses.count("accepted")
@@ -69,52 +78,18 @@ class Import:
         for row in chunk:
             try:
                 voter_id, candidate, state, city, zip_cell = self._read(row[1])
-                voter_id, zip_text = voter_id_from_cell(voter_id), zip_from_cell(zip_cell)
+                refuse_lost_id(voter_id)
+                zip_text = zip_from_cell(zip_cell, state)
                 votes.append(Vote(voter_id, candidate, state, city, zip_text, f"{run}-{row[0]}"))
                 rows.sent.append(row)
             except Invalid as error:
                 rows.refused.append((row, rejection(error)))
-        self.without_address += [vote.state for vote in votes].count("")
         voters, errors = sift(self._definition.standard_ids, [vote.voter_id for vote in votes])
-        if self._roll and (strangers := set(voters) - self._roll.among(voters)):
-            positions = (position for position in range(len(votes)) if position not in errors)
-            errors |= {
-                at: _NOT_ON_ROLL for at, voter in zip(positions, voters, strict=True) if voter in strangers
-            }
-        if errors:
-            rows.refused.extend((rows.sent[position], rejection(error)) for position, error in errors.items())
-            rows.sent[:] = [row for position, row in enumerate(rows.sent) if position not in errors]
-            votes = [vote for position, vote in enumerate(votes) if position not in errors]
+        votes = rows.without(errors, votes)
+        if self._roll:
+            errors = self._roll.place(votes, voters)
+            votes = rows.without(errors, votes)
+        if not self._zeros_are_vouched_for:
+            votes = rows.without(self._numbers.twins([vote.voter_id for vote in votes]), votes)
+        self.without_address += [vote.state for vote in votes].count("")
         return Parcel(votes, set(voters), rows)
-
-
-def into_store(intake: Intake, watch: PollsWatch) -> Cast:
-    """Ignores the opening and closing times: postal ballots count until `close`."""
-
-    async def cast(votes: list[Vote]) -> list[Result]:
-        try:
-            return await intake.cast(votes, _OPERATOR, may_write=watch.polls.stage == "open")
-        except Invalid as error:
-            raise Unavailable(str(error)) from None
-
-    return cast
-
-
-def into_nothing(definition: Definition, keyring: Keyring, store: Store | None) -> Cast:
-    """Answers as a gateway would, and writes nothing. Without a store it knows only this file's voters."""
-    checker, seen = Checker(definition, keyring), IdSet()
-
-    async def cast(votes: list[Vote]) -> list[Result]:
-        ballots, errors = sift(partial(checker.from_station, station=_OPERATOR), votes)
-        voters = [ballot.pseudonym for ballot in ballots]
-        taken = seen.among(voters)
-        if store:
-            taken.update(map(keys.pseudonym_of, await store.get(list({b.voter_key for b in ballots}))))
-        results = []
-        for voter in voters:
-            results.append(ALREADY_VOTED if voter in taken else Result("accepted"))
-            taken.add(voter)
-        seen.add(sorted(voters))
-        return with_rejections(results, errors)
-
-    return cast

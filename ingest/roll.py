@@ -1,62 +1,29 @@
-"""The voter roll, kept on disk: checking it, making its tokens, and asking who is on it."""
+"""The voter roll, kept on disk: checking it, and making its tokens."""
 
 import contextlib
 import itertools
-import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator
 
 import msgspec
 
 from ballotbox import keys
 from ballotbox.definition import Definition
 from ballotbox.errors import Invalid, TallyroomError
+from ballotbox.ids import look_alike
 from ballotbox.places import Place, checked_place
 from ballotbox.secret import Keyring
-from ballotbox.sheets import Sheet, plain_cell, voter_id_from_cell, zip_from_cell
+from ballotbox.sheets import Sheet, plain_cell
 from ballotbox.store import Store
+from ingest.cells import refuse_lost_id, respelled_number, zip_from_cell
+from ingest.cities import CITIES_PER_STATE_MAX
 from ingest.credentials import issue_token
+from ingest.headers import PLACE_FIELDS
+from ingest.issued import IssuedIds, is_number, is_padded, who_voted
+from ingest.scratch import scratch_database
 
-PLACE_COLUMNS = ("state", "city", "zip")
 _PROBLEMS_SHOWN_MAX = 50
 _ROWS_AT_ONCE = 2000
-
-
-def scratch_database() -> sqlite3.Connection:
-    """In a temporary file that has no name, so nothing of it outlives the process."""
-    database = sqlite3.connect("")
-    database.executescript("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536")
-    return database
-
-
-def columns(definition: Definition, *always: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Required and optional columns. With a default place, a file need not give addresses."""
-    return (always, PLACE_COLUMNS) if definition.default_place else ((*always, *PLACE_COLUMNS), ())
-
-
-class IdSet:
-    def __init__(self, voter_ids: Iterable[str] = ()) -> None:
-        self._database = scratch_database()
-        self._database.execute("CREATE TABLE ids (id TEXT)")
-        self.add(voter_ids)
-        self._database.execute("CREATE INDEX by_id ON ids (id)")
-
-    def add(self, voter_ids: Iterable[str]) -> None:
-        self._database.executemany("INSERT INTO ids VALUES (?)", zip(voter_ids))
-
-    def among(self, voter_ids: Iterable[str]) -> set[str]:
-        query = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM ids WHERE id = value)"
-        return {
-            row[0] for row in self._database.execute(query, [msgspec.json.encode(sorted(voter_ids)).decode()])
-        }
-
-
-def roll_ids(sheet: Sheet, definition: Definition) -> Iterator[str]:
-    read = sheet.reader("voter_id")
-    for line, cells in sheet.rows():
-        try:
-            yield definition.voter_id(voter_id_from_cell(*read(cells)))
-        except Invalid as error:
-            raise TallyroomError(f"{sheet.name}, line {line}: {error}") from None
 
 
 class RollProblems(TallyroomError):
@@ -73,7 +40,7 @@ class _Voter(msgspec.Struct, array_like=True):
 
 
 class Roll:
-    """A roll that was read to its end and found free of mistakes, so that tokens go to all or none."""
+    """A roll that is read to its end and verified first, so that tokens go to all or none."""
 
     def __init__(self, sheet: Sheet, definition: Definition, advance: Callable[[], None]) -> None:
         # A file of tokens can serve as a roll: its old tokens and links are left out.
@@ -82,24 +49,55 @@ class Roll:
         self.header = [plain_cell(sheet.header[position]) for position in self._kept]
         self._definition = definition
         self._problems: list[str] = []
+        self._name = sheet.name
+        self._cities: defaultdict[str, set[str]] = defaultdict(set)
+        self._shortest_number: tuple[int, int] | None = None  # Its digits, and its line.
+        self.padded_digits = 0
         self.without_address = 0
+        self.doubtful_ids_kept = 0
         self._database = scratch_database()
-        self._database.execute("CREATE TABLE roll (line INTEGER PRIMARY KEY, id TEXT, voter BLOB)")
-        self._database.executemany("INSERT INTO roll VALUES (?, ?, ?)", self._checked_rows(sheet, advance))
+        self._database.execute(
+            "CREATE TABLE roll (line INTEGER PRIMARY KEY, id TEXT, doubt TEXT, voter BLOB)"
+        )
+        self._database.executemany("INSERT INTO roll VALUES (?, ?, ?, ?)", self._checked_rows(sheet, advance))
         self._find_repeats()
-        if self._problems:
-            raise RollProblems(sheet.name, self._problems)
         self.size: int = self._database.execute("SELECT count(*) FROM roll").fetchone()[0]
 
-    def _checked_rows(self, sheet: Sheet, advance: Callable[[], None]) -> Iterator[tuple[int, str, bytes]]:
-        read, zip_position = sheet.reader("voter_id", *PLACE_COLUMNS), sheet.positions.get("zip")
+    async def verify(self, store: Store, keyring: Keyring, issued: IssuedIds) -> None:
+        """Raises `RollProblems`, unless there are none.
+
+        A doubtful id stays if it may have a token already, or has voted. Correcting it would make a second
+        voter of the same person.
+        """
+        doubtful = self._database.execute("SELECT line, id, doubt FROM roll WHERE doubt != '' ORDER BY line")
+        while len(self._problems) <= _PROBLEMS_SHOWN_MAX and (chunk := doubtful.fetchmany(_ROWS_AT_ONCE)):
+            ids = [voter_id for _, voter_id, _ in chunk]
+            kept = set(ids) if issued.unchecked else await who_voted(store, keyring, ids)
+            self.doubtful_ids_kept += len(kept)
+            self._problems += [f"line {line}: {doubt}" for line, voter, doubt in chunk if voter not in kept]
+        if self._shortest_number and not self.padded_digits:
+            digits, line = self._shortest_number
+            if digits < issued.padded_digits:
+                self._problems.append(
+                    f"line {line}: voter_id may have lost its leading zeros: an earlier roll had ids of "
+                    f"{issued.padded_digits} digits with zeros, and this one has none"
+                )
+        if self._problems:
+            raise RollProblems(self._name, self._problems)
+
+    def _checked_rows(
+        self, sheet: Sheet, advance: Callable[[], None]
+    ) -> Iterator[tuple[int, str, str, bytes]]:
+        read, zip_position = sheet.reader("voter_id", *PLACE_FIELDS), sheet.positions.get("zip")
         for line, cells in sheet.rows():
             try:
                 spelled_id, state, city, zip_cell = read(cells)
-                voter_id = self._definition.voter_id(voter_id_from_cell(spelled_id))
+                refuse_lost_id(spelled_id)
+                voter_id = self._definition.voter_id(spelled_id)
                 place = checked_place(
-                    state, city, zip_cell := zip_from_cell(zip_cell), self._definition.default_place
+                    state, city, zip_cell := zip_from_cell(zip_cell, state), self._definition.default_place
                 )
+                self._count_city(place)
             except Invalid as error:
                 self._problems.append(f"line {line}: {error}")
                 if len(self._problems) > _PROBLEMS_SHOWN_MAX:
@@ -109,9 +107,29 @@ class Roll:
             if zip_position is not None:
                 cells[zip_position] = zip_cell
             voter = _Voter(spelled_id, place, [plain_cell(cells[position]) for position in self._kept])
-            yield line, voter_id, msgspec.msgpack.encode(voter)
+            if is_number(voter_id):
+                self._measure_number(voter_id, line)
+            odd = look_alike(spelled_id)
+            yield (
+                line,
+                voter_id,
+                odd.cause if odd else respelled_number(spelled_id),
+                msgspec.msgpack.encode(voter),
+            )
             if not line % _ROWS_AT_ONCE:
                 advance()
+
+    def _count_city(self, place: Place) -> None:
+        (cities := self._cities[place.state]).add(keys.city_key(place.city))
+        if len(cities) > CITIES_PER_STATE_MAX:
+            detail = f"{place.state} has over {CITIES_PER_STATE_MAX:,} cities: does that column hold streets?"
+            raise Invalid("too_many_cities", detail)
+
+    def _measure_number(self, voter_id: str, line: int) -> None:
+        if is_padded(voter_id):
+            self.padded_digits = max(self.padded_digits, len(voter_id))
+        elif not self._shortest_number or len(voter_id) < self._shortest_number[0]:
+            self._shortest_number = len(voter_id), line
 
     def _find_repeats(self) -> None:
         self._database.execute("CREATE INDEX by_id ON roll (id)")

@@ -41,6 +41,7 @@ class StationRecord(msgspec.Struct, frozen=True):
 class Station(NamedTuple):
     credential: str
     states: frozenset[str] = frozenset()
+    name: str = ""
 
 
 def _item(name: str) -> keys.Key:
@@ -132,5 +133,5 @@ class Stations:
             del self._checking[key]
         station, self._doubt_until = None, 0
         if record and not record.revoked_at and record.key_hash == _hash(key):
-            station = Station(key, frozenset(record.states))
+            station = Station(key, frozenset(record.states), record.name)
         self._checked[key] = began, station

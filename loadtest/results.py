@@ -11,7 +11,9 @@ from ballotbox.places import city_name, state_code
 from ballotbox.sheets import Source
 from ballotbox.text import clean_text, name_key
 from loadtest.geography import made_up_towns, town_weights
+from loadtest.totals import OneContest, is_no_candidate, refuse_unnamed_totals
 
+RESULT_FIELDS = ("state", "city", "candidate", "votes")
 _TOWNS_PER_STATE = 40
 _WHOLE_NUMBER = re.compile(
     r"([0-9]{1,12})(?:[.,]0{1,2})?|([0-9]{1,3}(?:[,' \u00a0\u202f][0-9]{3}){1,3})(?:\.00?)?"
@@ -33,28 +35,46 @@ def _whole_number(text: str) -> int:
     return int(re.sub("[^0-9]", "", match[1] or match[2]))
 
 
-def read_results(source: Source, scale: float) -> Results:
+class Published(NamedTuple):
+    results: Results
+    notes: list[str]  # Where the results are not simply the file's rows.
+
+
+def read_results(source: Source, scale: float) -> Published:
     """Rows for one town and candidate add up, as precincts do. A file without towns gets made-up ones."""
     published: Results = Counter()
+    left_out: Counter[str] = Counter()
     spellings: dict[str, str] = {}
     with source.sheet(["state", "candidate", "votes"], ["city"]) as sheet:
-        read = sheet.reader("state", "city", "candidate", "votes")
+        source.columns.require_named(sheet.header)
+        read, one_contest = sheet.reader(*RESULT_FIELDS), OneContest(sheet)
         for line, cells in sheet.rows():
             try:
                 state, city, candidate, votes = read(cells)
                 state, candidate = state_code(state), clean_text("candidate", candidate)
+                if is_no_candidate(candidate):
+                    left_out[candidate] += 1
+                    continue
                 city = city_name(city) if "city" in sheet.positions else ""
                 city = spellings.setdefault(f"{state}#{name_key(city)}", city)
-                candidate = spellings.setdefault(name_key(candidate), candidate)
-                published[Cell(state, city, candidate)] += _whole_number(votes)
+                cell = Cell(state, city, spellings.setdefault(name_key(candidate), candidate))
+                one_contest.check(cell, cells)
+                published[cell] += _whole_number(votes)
             except Invalid as error:
                 raise TallyroomError(f"{sheet.name}, line {line}: {error}") from None
     if not published:
         raise TallyroomError(f"{sheet.name} has no results under its header")
+    refuse_unnamed_totals(sheet.name, published.items())
     results: Results = Counter()
     for cell, count in published.items():
         results.update({cell: round(count * scale)} if cell.city else _over_towns(cell, round(count * scale)))
-    return results
+    notes = [f"Rows left out, since {name!r} is no candidate: {rows:,}." for name, rows in left_out.items()]
+    if "city" not in sheet.positions:
+        notes.append(
+            f"{sheet.name} has no city column, so each state gets {_TOWNS_PER_STATE} made-up towns. "
+            "If it has one under another name, give --column city=HEADER."
+        )
+    return Published(results, notes)
 
 
 def _over_towns(cell: Cell, votes: int) -> dict[Cell, int]:

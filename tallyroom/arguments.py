@@ -65,6 +65,32 @@ def _add_encoding(command: _Parser) -> None:
     command.add_argument("--encoding", type=_encoding, default="utf-8", help="of the input (default: utf-8)")
 
 
+def _field_and_header(text: str) -> tuple[str, str]:
+    field, _, header = map(str.strip, text.partition("="))
+    if not (field and header):
+        raise argparse.ArgumentTypeError(f"{text!r} is not FIELD=HEADER, as in city=RESIDENTIAL_CITY")
+    return field, header
+
+
+def _add_table_options(command: _Parser) -> None:
+    command.add_argument(
+        "--column",
+        type=_field_and_header,
+        action="append",
+        default=[],
+        metavar="FIELD=HEADER",
+        help="read a field from the column with this header; may be repeated",
+    )
+    command.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="HEADER",
+        help="accept a column that would stop the file, and do not read it; may be repeated",
+    )
+    _add_encoding(command)
+
+
 def _add_out(command: _Parser) -> None:
     command.add_argument("--out", metavar="FILE", help="write here, not to standard output")
 
@@ -126,7 +152,7 @@ def _preparing(commands: Any) -> None:
     tokens.add_argument("--base-url", metavar="URL", help="the gateway's public address, for voting links")
     tokens.add_argument("--not-voted", action="store_true", help="only voters who have not voted yet")
     _add_out(tokens)
-    _add_encoding(tokens)
+    _add_table_options(tokens)
 
 
 def _planning(commands: Any) -> None:
@@ -178,15 +204,17 @@ def _running(commands: Any) -> None:
 
     ballots = _command(commands, "import", "files.import_ballots", "Count a file of ballots.")
     ballots.add_argument(
-        "file", metavar="VOTES.csv", help="voter_id,candidate,state,city,zip; may be gzip, or -"
+        "file", metavar="VOTES.csv", help="voter_id,candidate,state,city,zip; may be gzip, .xlsx or -"
     )
-    ballots.add_argument("--roll", metavar="ROLL.csv", help="reject ids that are not on this roll")
+    ballots.add_argument(
+        "--roll", metavar="ROLL.csv", help="take places from this roll, and reject ids that are not on it"
+    )
     ballots.add_argument(
         "--rejects", metavar="FILE", help="for rows that did not count (default: ./VOTES.not-counted.csv)"
     )
     ballots.add_argument("--dry-run", action="store_true", help="check the file, and store nothing")
     _add_gateway(ballots)
-    _add_encoding(ballots)
+    _add_table_options(ballots)
 
     status = _command(
         commands, "status", "election.status", "Show the phase, the turnout and the log of acts."
@@ -252,7 +280,7 @@ def _rehearsing(commands: Any) -> None:
     for command in (replay, loadtest):
         _add_gateway(command)
         _add_engine(command)
-    _add_encoding(replay)
+    _add_table_options(replay)
     _add_engine(
         _command(commands, "demo", "demo.demo", "Play a made-up election on a scratch store.", store=False)
     )

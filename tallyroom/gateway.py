@@ -93,7 +93,7 @@ class Gateway:
         await self._learn_cities()
 
     async def _learn_cities(self) -> None:
-        await self._intake.checker.learn_cities(self._patient_store)
+        await self._intake.checker.cities.learn(self._patient_store)
 
     async def _healthy(self, request: web.BaseRequest) -> web.Response:
         return json_response({"status": "ok"})

@@ -12,6 +12,7 @@ from ballotbox.api.messages import (
     ElectionInfo,
     Problem,
     ReceiptQuery,
+    Resends,
     Result,
     TokenInfo,
     Vote,
@@ -73,6 +74,7 @@ def openapi() -> dict[str, Any]:
         Batch,
         Result,
         BatchResult,
+        Resends,
         Problem,
         ElectionInfo,
         ReceiptQuery,
@@ -100,6 +102,11 @@ def openapi() -> dict[str, Any]:
                 "Cast up to 10,000 votes, with a station key",
                 Batch,
                 {200: _json("A result for each vote, in order", BatchResult)},
+            ),
+            "/v1/votes/resends": _post(
+                "Ask which of these votes would be resends, and store nothing",
+                Batch,
+                {200: _json("An answer for each vote, in order", Resends)},
             ),
             "/v1/receipts": {"post": check_receipt},
             "/v1/receipts/{receipt}": _get(

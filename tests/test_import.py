@@ -5,8 +5,14 @@ import subprocess
 
 import pytest
 
+from ballotbox.api.messages import Vote
+from ballotbox.api.sending import Parcel, send_all
+from ballotbox.errors import Unavailable
+from ballotbox.secret import Keyring
+from ingest.intake import Intake
+from ingest.stations import Station
 from loadtest.rig import TALLYROOM, running
-from tests.helpers import LIVE, eventually, read_csv, refusal, vote, votes, write_csv
+from tests.helpers import LIVE, election, eventually, open_store, read_csv, refusal, vote, votes, write_csv
 
 MIXED = """Postal ballots
 Voter ID;Candidate;State;City;ZIP
@@ -100,3 +106,51 @@ def test_a_terminal_gets_a_progress_bar(embedded):
     assert b"Importing" in os.read(screen, 10_000)
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_column_that_changes_what_a_row_means_stops_the_file(embedded):
+    embedded.init(LIVE)
+    text = "voter_id,candidate,state,city,zip,County,Post Office,Account,{}\nv,bob,NY,Albany,12207,a,b,c,1\n"
+    for title in ("contest", "Rank", "vote_count"):
+        assert f"the column '{title}'," in refusal(embedded, "import", "-", input=text.format(title))
+    assert embedded.run("import", "-", "--ignore", "weight", input=text.format("Weight")).startswith(
+        "1 accepted"
+    )
+
+
+def test_the_roll_says_where_a_ballot_counts(embedded):
+    embedded.init(election(tables='[default_place]\nstate = "DC"\ncity = "Abroad"\nzip = "20001"'))
+    roll = "Member,state,city,zip\na,NY,Albany,12207\nb,NY,Albany,12207\nc,MA,Lee,1238\nd,,,\ne,NY,Troy,121\n"
+    (embedded.folder / "roll.csv").write_text(roll)
+    ballots = "voter_id,candidate,state,city,zip\na,bob,,,\nb,bob,PA,Erie,16501\n"
+    ballots += "c,bob,,LEE,1238\nd,bob,,,\ne,bob,,,\n"
+    done = embedded.attempt("import", "-", "--roll=roll.csv", "--column=voter_id=Member", input=ballots)
+    assert done.stdout.startswith("3 accepted, 0 already voted, 2 rejected")
+    second, fifth = read_csv((embedded.folder / "ballots.not-counted.csv").read_text())
+    assert "line 3 of the roll has NY" in second["reason"]
+    assert "line 6 of the roll, zip" in fifth["reason"]
+    assert {row["city"] for row in embedded.tally("--by", "city")["rows"]} == {"Albany", "Lee", "Abroad"}
+
+
+async def test_a_retry_tells_an_earlier_run_from_its_own_first_attempt(embedded):
+    embedded.init(LIVE)
+    sent = [Vote(**fields, request_id="run") for fields in votes(8)]
+    async with open_store(embedded) as (store, found):
+        intake, station, attempted = Intake(store, found, Keyring(bytes(32), found.id)), Station("key"), set()
+
+        async def lose_first_answer(batch):
+            results = await intake.cast(batch, station, may_write=True)
+            if batch[0].voter_id not in attempted:
+                attempted.add(batch[0].voter_id)
+                raise Unavailable("the answer was lost")
+            return results
+
+        async def run(count):
+            attempted.clear()
+            parcels = (Parcel([one], set(), None) for one in sent[:count])
+            answers = send_all(lose_first_answer, parcels, lambda batch: intake.stored_before(batch, station))
+            return [(result.status, result.resent) async for _, [result] in answers]
+
+        assert await run(6) == [("accepted", False)] * 6
+        assert await run(8) == [("accepted", True)] * 6 + [("accepted", False)] * 2
+        await intake.stop()

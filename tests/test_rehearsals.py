@@ -8,12 +8,13 @@ from collections import Counter
 import pytest
 from uv import find_uv_bin
 
+from ballotbox.columns import Columns
 from ballotbox.definition import read_definition
 from ballotbox.errors import TallyroomError
 from ballotbox.sheets import Source
 from loadtest.geography import ELECTORS
 from loadtest.replay import differences, shuffled
-from loadtest.results import Cell, election_file, read_results
+from loadtest.results import RESULT_FIELDS, Cell, election_file, read_results
 from tests.helpers import LIVE, ROOT, read_csv, real_data, refusal
 
 RESULTS = """state,city,candidate,votes
@@ -68,6 +69,42 @@ def test_an_ambiguous_number_of_votes_is_named_with_its_line(tmp_path):
     (path := tmp_path / "results.csv").write_text("state;candidate;votes\nVT;A;12\nVT;B;1.234\n")
     with pytest.raises(TallyroomError, match=r"line 3: .*'1\.234'"):
         read_results(Source(str(path), "utf-8"), 1)
+
+
+def published(tmp_path, text, **options):
+    (path := tmp_path / "results.csv").write_text(text)
+    return read_results(Source(str(path), "utf-8", Columns(RESULT_FIELDS, **options)), 1)
+
+
+def test_rows_that_are_no_candidate_are_left_out_and_made_up_towns_are_announced(tmp_path):
+    others = ["Total Votes Cast", "Blanks", "OVERVOTES", "Under Votes", "Blank/Void", "Spoiled", "TOTALS"]
+    kept = ["Don Blankenship", "Write-in Totals", "None of These Candidates"]
+    results, notes = published(
+        tmp_path, "state,city,candidate,votes\n" + "".join(f"VT,Stowe,{name},7\n" for name in others + kept)
+    )
+    assert results == {Cell("VT", "Stowe", name): 7 for name in kept}
+    assert len(notes) == len(others)
+    by_place = "state,Place,candidate,votes\nVT,Stowe,A,7\n"
+    assert "made-up towns" in published(tmp_path, by_place).notes[0]
+    assert published(tmp_path, by_place, named=[("city", "Place")]) == ({Cell("VT", "Stowe", "A"): 7}, [])
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "cause"),
+    [
+        ("x", "Stowe,A,5, TOTALS,A,5,", "line 3: 'TOTALS' is a total"),
+        ("precinct", "Stowe,A,5,1 Stowe,A,5,Total", "line 3: the column 'precinct' has totals"),
+        ("Office", "Stowe,A,5,Mayor Stowe,B,5,Clerk", "line 3: the column 'Office' has both"),
+        ("x", "Lee,A,50, Lee,B,9, Ely,A,70, Ely,B,1, Vermont,A,120, Vermont,B,10,", "'Vermont' has the sums"),
+        ("x", "Lee,A,50, Lee,B,9, Ely,A,70, Ely,B,1, Lee,Both,59, Ely,Both,71,", "'Both' has the sums"),
+    ],
+)
+def test_results_that_would_be_doubled_or_mixed_are_refused(tmp_path, column, rows, cause):
+    text = f"state,city,candidate,votes,{column}\n" + "".join(f"VT,{row}\n" for row in rows.split())
+    with pytest.raises(TallyroomError, match=cause):
+        published(tmp_path, text)
+    if column != "x":
+        assert published(tmp_path, text, ignored=[column]).results.total() == 10
 
 
 def test_any_names_give_an_election_file_that_reads(tmp_path):

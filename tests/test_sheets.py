@@ -3,11 +3,14 @@
 import gzip
 import io
 import random
+import zipfile
 
+import openpyxl
 import pytest
 
 from ballotbox.errors import Invalid, TallyroomError
-from ballotbox.sheets import Source, plain_cell, voter_id_from_cell, write_rows, zip_from_cell
+from ballotbox.sheets import Source, plain_cell, write_rows
+from ingest.cells import refuse_lost_id, zip_from_cell
 from tests.helpers import read_csv
 
 COLUMNS = ("voter_id", "city", "zip")
@@ -20,7 +23,9 @@ def read(tmp_path, content, encoding="utf-8-sig"):
     with Source(str(path), encoding).sheet(COLUMNS) as sheet:
         values = sheet.reader(*COLUMNS)
         rows = [(line, *values(cells)) for line, cells in sheet.rows()]
-    return [(line, voter_id_from_cell(voter), city, zip_from_cell(code)) for line, voter, city, code in rows]
+    for row in rows:
+        refuse_lost_id(row[1])
+    return [(line, voter, city, zip_from_cell(code, "NY")) for line, voter, city, code in rows]
 
 
 @pytest.mark.parametrize(
@@ -51,7 +56,7 @@ def test_every_way_of_saving_gives_the_same_rows(tmp_path, content):
 
 
 def test_lines_are_the_files_own(tmp_path):
-    rows = read(tmp_path, 'Title\nvoter_id,city,zip,note\n\na,x,1,"two\nlines"\nb,y\n')
+    rows = read(tmp_path, 'Title\nvoter_id,city,zip,note\n\na,x,1,"two, or\nso, lines"\nb,y\n')
     assert [(row[0], row[1]) for row in rows] == [(4, "a"), (6, "b")]
 
 
@@ -69,8 +74,18 @@ def test_lines_are_the_files_own(tmp_path):
         (gzip.compress(CLEAN.encode())[:-12], "damaged gzip"),
         (CLEAN + "v-3,Lee, West,10001\n", "more cells"),
         (CLEAN + "1.23457E+11,Lee,10001\n", "rounded by a spreadsheet"),
+        (CLEAN + "#N/A,Lee,10001\n", "holds #N/A"),
+        (CLEAN + "v-3,Albany,122", "NY has no ZIP 00122"),
+        (CLEAN + "v-3,Alb", "cut off"),
+        ('voter_id,city,zip,note\na,x,1,"\nb,x,1\nc,x,1,"\n', "line 2: a quote, such as a ditto mark"),
+        ('note,voter_id,city,zip\n",a,x,1\n",b,x,1\n', "line 2: a quote, such as a ditto mark"),
+        (CLEAN + "City,Voter ID,ZIP\nLee,v-3,10001\n", "line 4: a second header"),
+        (CLEAN + "Town,Member,ZIP\nLee,v-3,10001\n", "line 4: a second header"),
+        (CLEAN + "voter_id,city,zip,rank\n", "line 4: a second header"),
+        (b"PK\x03\x04 and no more", "damaged workbook or ZIP archive"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "an .xls workbook"),
     ],
-    ids=range(11),
+    ids=range(21),
 )
 def test_an_ambiguous_file_gets_its_cause_named(tmp_path, content, cause):
     with pytest.raises((TallyroomError, Invalid), match=cause):
@@ -82,16 +97,53 @@ def test_another_encoding_can_be_named(tmp_path, encoding):
     assert [row[1:] for row in read(tmp_path, CLEAN.encode(encoding), encoding)] == ROWS
 
 
-def test_only_zeros_that_a_zip_can_have_are_put_back():
-    cells = ["2134", "21341234", "2134-1234", "501-0001", "12", "123456"]
-    assert [zip_from_cell(cell) for cell in cells] == [
-        "02134",
-        "021341234",
-        "02134-1234",
-        "00501-0001",
-        "12",
-        "123456",
-    ]
+def test_only_zeros_that_a_zip_of_the_state_can_have_are_put_back():
+    for cell, state, expected in [
+        ("2134", "MA", "02134"),
+        ("21341234", "Massachusetts", "021341234"),
+        ("2134-1234", "MA", "02134-1234"),
+        ("501-0001", "NY", "00501-0001"),
+        ("601", "PR", "00601"),
+        ("12", "NY", "12"),
+        ("123456", "NY", "123456"),
+    ]:
+        assert zip_from_cell(cell, state) == expected
+    for cell, state in [("1220", "NY"), ("1220712", "NY"), ("0213", "MA"), ("021", "MA"), ("902", "CA")]:
+        with pytest.raises(Invalid, match="cut off"):
+            zip_from_cell(cell, state)
+
+
+def workbook(*sheets, formats=()):
+    book = openpyxl.Workbook()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    for cell, number_format in formats:
+        sheet[cell].number_format = number_format
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+    rows = [["Roll"], [], COLUMNS, [7, "Cañon City", 501.0], [], [2, "Lee, West", "10001"]]
+    content = workbook([["Notes"]], rows, formats=[("A4", "000"), ("A6", '"v"\\-0')])
+    assert read(tmp_path, content) == [(4, *ROWS[0]), (6, *ROWS[1])]
+    for content, cause in [
+        (workbook(rows, rows), "both have the columns"),
+        (workbook([COLUMNS, [10**16, "Lee", 10001]]), "rounded"),
+        (workbook([COLUMNS, ["v", "=A1", 10001]]), "#FORMULA!"),
+        (workbook([COLUMNS[:2]]), "lacks zip"),
+    ]:
+        with pytest.raises(TallyroomError, match=cause):
+            read(tmp_path, content)
+
+
+def test_an_archive_is_named_as_one(tmp_path):
+    with zipfile.ZipFile(saved := io.BytesIO(), "w") as archive:
+        archive.writestr("roll.csv", CLEAN)
+    with pytest.raises(TallyroomError, match="is a ZIP archive: unpack it"):
+        read(tmp_path, saved.getvalue())
 
 
 def test_written_text_stays_text_and_reads_back_the_same():

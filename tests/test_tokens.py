@@ -84,7 +84,8 @@ def test_exact_ids_and_a_default_place(embedded):
     embedded.init(election('voter_ids = "exact"', ABROAD))
     rows = tokens(embedded, HEADER + "aB,,,\nAb,NY,Albany,12207\n") + tokens(embedded, "voter_id\nab\n")
     assert "one cell" in embedded.attempt("tokens", "-", input=HEADER + "aB,,,\nEnd of roll\n").stderr
-    assert "go to Abroad, DC: 1." in embedded.attempt("tokens", "-", input="voter_id,St\nx,NY\n").stderr
+    plain = "voter_id,Email Address,Ethnicity\nx,x@example.org,y\n"
+    assert "go to Abroad, DC: 1." in embedded.attempt("tokens", "-", input=plain).stderr
     assert "zip is missing" in embedded.attempt("tokens", "-", input=HEADER + "x,NY,Albany,\n").stderr
     with embedded.serve() as server:
         for row in rows:
@@ -95,3 +96,25 @@ def test_exact_ids_and_a_default_place(embedded):
         )
     cities = {row["city"]: row["votes"] for row in embedded.tally("--by", "city")["rows"]}
     assert cities == {"Abroad": 3, "Albany": 1}
+
+
+def test_addresses_under_other_headers_are_never_taken_for_no_address(embedded):
+    embedded.init(election(tables=ABROAD))
+    roll = "SOS_ID,RESIDENTIAL_CITY,Land,RESIDENTIAL_ZIP\njo#EXT#@club.example.org,Ward 3 M#1,OH,43004\n"
+    by_id = ["--column", "voter_id=sos_id"]
+    assert "--column voter_id=HEADER" in refusal(embedded, "tokens", "-", input=roll)
+    assert "'RESIDENTIAL_CITY', 'Land', 'RESIDENTIAL_ZIP'" in refusal(
+        embedded, "tokens", "-", *by_id, input=roll
+    )
+    assert "no column has" in refusal(embedded, "tokens", "-", *by_id, "--column", "city=Twon", input=roll)
+    ignoring = ["--ignore=RESIDENTIAL_CITY", "--ignore=Land", "--ignore=RESIDENTIAL_ZIP"]
+    assert "go to Abroad" in embedded.attempt("tokens", "-", *by_id, *ignoring, input=roll).stderr
+    naming = ["--column=city=RESIDENTIAL_CITY", "--column=state=Land", "--column=zip=RESIDENTIAL_ZIP"]
+    [row] = tokens(embedded, roll, *by_id, *naming)
+    with embedded.serve() as server:
+        assert call(server.url, "/v1/votes", {"candidate": "bob"}, row["token"]).status == 201
+        assert call(server.url, "/v1/votes", vote(row["SOS_ID"]), embedded.key()).status == 409
+    assert "Ward 3 M#1" in embedded.run("voter", row["SOS_ID"])
+    assert "Ward 3 M#1" in embedded.run("votes", "--candidate=bob", "--state=OH", "--city=ward 3 m#1")
+    assert [row["city"] for row in embedded.tally("--by", "city")["rows"]] == ["Ward 3 M#1"]
+    embedded.run("audit")

@@ -157,6 +157,8 @@ BAD_BODIES = [
     (BAD | {"request_id": ""}, 422, "request_id"),
     (BAD | {"candidate": "zed"}, 422, "candidate"),
     (BAD | {"state": "Ontario"}, 422, "state"),
+    *((BAD | {field: "a#b"}, 422, field) for field in ("candidate", "state", "zip")),
+    *((BAD | {"voter_id": text}, 422, "look like another id") for text in ("A\u201377", "1001\ufe0f")),
     *(
         (BAD | {"zip": text}, 422, "zip")
         for text in ("1001", "100011", "1000a", "\uff11\uff10001", "10001-12")
@@ -164,7 +166,7 @@ BAD_BODIES = [
     *(
         (BAD | {field: text}, 422, field)
         for field in (*BAD, "request_id")
-        for text in ("a#b", "a\0b", "a\n", "a\x1b[2J", "a\x1eb", "a\u202eb", "x" * 129, "é" * 65)
+        for text in ("a\0b", "a\n", "a\x1b[2J", "a\x1eb", "a\u202eb", "x" * 129, "é" * 65)
     ),
 ]
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 import aiohttp
 import msgspec
 
-from ballotbox.api.messages import Batch, BatchResult, ElectionInfo, Problem, Result, Vote
+from ballotbox.api.messages import Batch, BatchResult, ElectionInfo, Problem, Resends, Result, Vote
 from ballotbox.errors import TallyroomError, Unavailable
 from ballotbox.urls import checked_url
 
@@ -49,9 +49,13 @@ class GatewayClient:
         """As last folded."""
         return (await self._call("/v1/results", _Turnout)).total
 
-    async def cast(self, votes: list[Vote]) -> list[Result]:
+    async def cast(self, votes: list[Vote], ids_from_file: bool = False) -> list[Result]:
         """One attempt. After `Unavailable`, the same votes can safely be sent again."""
-        return (await self._call("/v1/votes/batch", BatchResult, Batch(votes))).results
+        path = "/v1/votes/batch?ids=from-file" if ids_from_file else "/v1/votes/batch"
+        return (await self._call(path, BatchResult, Batch(votes))).results
+
+    async def stored_before(self, votes: list[Vote]) -> list[bool]:
+        return (await self._call("/v1/votes/resends", Resends, Batch(votes))).stored
 
 
 @contextlib.asynccontextmanager

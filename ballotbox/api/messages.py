@@ -44,6 +44,12 @@ class BatchResult(msgspec.Struct):
     results: list[Result]
 
 
+class Resends(msgspec.Struct):
+    """For each vote, whether this very request is stored already."""
+
+    stored: list[bool]
+
+
 class Problem(msgspec.Struct):
     """`status` is a stable word; `detail` names the cause."""
 

@@ -11,6 +11,7 @@ from ballotbox.tasks import Patience, cancel
 
 T = TypeVar("T")
 Cast = Callable[[list[Vote]], Awaitable[list[Result]]]
+StoredBefore = Callable[[list[Vote]], Awaitable[list[bool]]]
 VOTES_PER_BATCH = 1000
 _BATCHES_IN_FLIGHT = 4
 _PATIENCE_S = 60
@@ -22,24 +23,53 @@ class Parcel(NamedTuple, Generic[T]):
     note: T
 
 
-async def _until_answered(cast: Cast, votes: list[Vote]) -> list[Result]:
+async def _until_answered(ask: Callable[[list[Vote]], Awaitable[T]], votes: list[Vote]) -> tuple[T, bool]:
+    """The answer, and whether it took more than one attempt."""
     patience, retried = Patience(_PATIENCE_S), False
     while True:
         try:
-            results = await cast(votes) if votes else []
-            break
+            return await ask(votes), retried
         except Unavailable as error:
             retried = True
             await patience.wait(error)
-    if retried:
-        for result in results:
-            result.resent = False  # Our own first attempt may be what stored it.
-    return results
 
 
-async def send_all(cast: Cast, parcels: Iterable[Parcel[T]]) -> AsyncIterator[tuple[Parcel[T], list[Result]]]:
+class _Sender:
+    """Leaves `resent` set only on the votes that an earlier run stored.
+
+    After a retry, a vote that our own first attempt stored is answered as a resend too. Only a question
+    asked before that attempt can tell the two apart. An earlier run went through the batches in the same
+    order, a few at a time, so the questions end once that many in a row have turned out to be new.
+    """
+
+    def __init__(self, cast: Cast, stored_before: StoredBefore | None) -> None:
+        self._cast = cast
+        self._stored_before = stored_before
+        self._new_batches_in_a_row = 0
+
+    async def send(self, votes: list[Vote]) -> list[Result]:
+        if not votes:
+            return []
+        earlier = [False] * len(votes)
+        if self._stored_before and self._new_batches_in_a_row < _BATCHES_IN_FLIGHT:
+            earlier, _ = await _until_answered(self._stored_before, votes)
+        results, retried = await _until_answered(self._cast, votes)
+        if retried:
+            for result, was_stored in zip(results, earlier, strict=True):
+                result.resent = result.resent and was_stored
+        if any(result.resent for result in results):
+            self._new_batches_in_a_row = 0
+        elif any(result.status == "accepted" for result in results):
+            self._new_batches_in_a_row += 1
+        return results
+
+
+async def send_all(
+    cast: Cast, parcels: Iterable[Parcel[T]], stored_before: StoredBefore | None = None
+) -> AsyncIterator[tuple[Parcel[T], list[Result]]]:
     """Yields answers in order. A parcel waits for any that has one of its voters, so the first stands."""
     flying: deque[tuple[Parcel[T], asyncio.Task[list[Result]]]] = deque()
+    sender = _Sender(cast, stored_before)
     try:
         for parcel in parcels:
             while len(flying) >= _BATCHES_IN_FLIGHT or not all(
@@ -47,7 +77,7 @@ async def send_all(cast: Cast, parcels: Iterable[Parcel[T]]) -> AsyncIterator[tu
             ):
                 earlier, answer = flying.popleft()
                 yield earlier, await answer
-            flying.append((parcel, asyncio.create_task(_until_answered(cast, parcel.votes))))
+            flying.append((parcel, asyncio.create_task(sender.send(parcel.votes))))
             await asyncio.sleep(0)
         while flying:
             earlier, answer = flying.popleft()

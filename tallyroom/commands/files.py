@@ -13,18 +13,31 @@ from typing import TextIO
 from aggregator.fold import Folder
 from ballotbox.adminlog import record_act
 from ballotbox.api.messages import Result
-from ballotbox.api.sending import Cast
+from ballotbox.columns import Columns
 from ballotbox.definition import Definition
 from ballotbox.errors import TallyroomError, Unavailable
+from ballotbox.grids import Row
 from ballotbox.polls import PollsWatch
 from ballotbox.secret import Keyring
-from ballotbox.sheets import Row, Source, plain_cell, write_rows
+from ballotbox.sheets import Source, plain_cell, write_rows
 from ballotbox.store import Store
 from ballotbox.tasks import cancel, every
 from ballotbox.urls import checked_url
-from ingest.importer import Import, into_nothing, into_store
+from ingest.headers import (
+    BALLOT_FIELDS,
+    PLACE_FIELDS,
+    ROLL_FIELDS,
+    fields,
+    refuse_other_kinds_of_row,
+    refuse_unread_address,
+)
+from ingest.importer import Import
 from ingest.intake import Intake
-from ingest.roll import IdSet, Roll, RollProblems, columns, roll_ids
+from ingest.issued import read_issued_ids, record_tokens
+from ingest.numeric_ids import NumericIds
+from ingest.outlets import DryRun, Outlet, ToGateway, ToStore
+from ingest.roll import Roll, RollProblems
+from ingest.roll_index import RollIndex
 from tallyroom.commands.settings import location
 from tallyroom.logs import start_logging
 from tallyroom.terminal import note, output_file, progress_bar, refuse_to_overwrite, say
@@ -33,31 +46,40 @@ from tallyroom.terminal import note, output_file, progress_bar, refuse_to_overwr
 async def tokens(args: Namespace) -> None:
     base_url = None if args.base_url is None else checked_url("--base-url", args.base_url)
     refuse_to_overwrite(args.out, args.file)
-    place, source, written = location(args), Source(args.file, args.encoding), -1
+    source = Source(args.file, args.encoding, Columns(ROLL_FIELDS, args.column, args.ignore))
+    place, written = location(args), -1
     async with place.open() as (store, election):
         keyring, definition = place.keyring(election), election.definition
+        with (
+            source.sheet(*fields(["voter_id"], address_needed=not definition.default_place)) as sheet,
+            progress_bar("Checking", source.size) as update,
+        ):
+            source.columns.require_named(sheet.header)
+            refuse_unread_address(sheet)
+            roll = Roll(sheet, definition, lambda: update(completed=source.bytes_read()))
         try:
-            with (
-                source.sheet(*columns(definition, "voter_id")) as sheet,
-                progress_bar("Checking", source.size) as update,
-            ):
-                roll = Roll(sheet, definition, lambda: update(completed=source.bytes_read()))
+            await roll.verify(store, keyring, await read_issued_ids(store))
         except RollProblems as error:
             for problem in error.problems:
                 note(f"{sheet.name}, {problem}")
             raise
-        await record_act(store, "tokens", f"a roll of {roll.size} voters")
+        await record_tokens(store, roll.size, roll.padded_digits)
         with output_file(args.out) as out, progress_bar("Signing", roll.size, hidden=out.isatty()) as update:
             async for rows in roll.with_tokens(keyring, base_url, store if args.not_voted else None):
                 write_rows(out, rows)
                 written += len(rows)
                 update(completed=written)
     _note_default_place(definition, roll.without_address)
+    if roll.doubtful_ids_kept:
+        note(
+            f"Ids that look like others, but may be in use already: {roll.doubtful_ids_kept:,}. "
+            "Leave them as they are, since a corrected id is a second voter."
+        )
     note(f"Tokens written: {written:,}. Whoever holds one can cast that voter's vote.")
 
 
 @contextlib.asynccontextmanager
-async def _gateway(args: Namespace) -> AsyncIterator[tuple[Definition, Cast, Store | None]]:
+async def _gateway(args: Namespace) -> AsyncIterator[tuple[Definition, Outlet, Store | None]]:
     from ballotbox.api.client import open_gateway
 
     if not (args.key or args.dry_run):
@@ -67,27 +89,31 @@ async def _gateway(args: Namespace) -> AsyncIterator[tuple[Definition, Cast, Sto
         definition = Definition(
             info.name, info.candidates, voter_ids=info.voter_ids, default_place=info.default_place
         )
-        checking = into_nothing(definition, Keyring(secrets.token_bytes(32), info.id), None)
-        yield definition, checking if args.dry_run else gateway.cast, None
+        if args.dry_run:
+            yield definition, DryRun(definition, Keyring(secrets.token_bytes(32), info.id), None), None
+        else:
+            yield definition, ToGateway(gateway), None
 
 
 @contextlib.asynccontextmanager
-async def _store(args: Namespace) -> AsyncIterator[tuple[Definition, Cast, Store | None]]:
+async def _store(args: Namespace) -> AsyncIterator[tuple[Definition, Outlet, Store | None]]:
     place = location(args)
     async with place.open() as (store, election):
-        keyring = place.keyring(election)
+        keyring, definition = place.keyring(election), election.definition
         await (watch := PollsWatch(store, election)).refresh()
         if watch.polls.stage != "open":
             raise TallyroomError("the election is closed, so no more ballots can be counted")
+        # Ids on a roll that an earlier release made tokens for must count as they are, however they look.
+        any_id = bool(args.roll) and (await read_issued_ids(store)).unchecked
         if args.dry_run:
-            yield election.definition, into_nothing(election.definition, keyring, store), None
+            yield definition, DryRun(definition, keyring, store, any_id), None
             return
         start_logging()  # It has the cause when commits fail.
         intake = Intake(store, election, keyring)
-        await intake.checker.learn_cities(store)
+        numeric_ids = NumericIds(keyring, store, store_has_votes=bool(watch.polls.lanes))
         watching = asyncio.create_task(every(store.traits.refresh_interval_s, watch.refresh))
         try:
-            yield election.definition, into_store(intake, watch), store
+            yield definition, ToStore(intake, watch, numeric_ids, any_id), store
         finally:
             await cancel([watching])
             await intake.stop()
@@ -95,20 +121,27 @@ async def _store(args: Namespace) -> AsyncIterator[tuple[Definition, Cast, Store
 
 
 async def import_ballots(args: Namespace) -> int:
-    source, rejects = Source(args.file, args.encoding), _Rejects(args)
-    async with (_gateway if args.url else _store)(args) as (definition, cast, store):
+    columns = Columns(BALLOT_FIELDS, args.column, args.ignore)
+    source, rejects = Source(args.file, args.encoding, columns), _Rejects(args)
+    async with (_gateway if args.url else _store)(args) as (definition, outlet, store):
         roll = None
         if args.roll:
-            with Source(args.roll, args.encoding).sheet(["voter_id"]) as sheet:
-                roll = IdSet(roll_ids(sheet, definition))
+            with Source(args.roll, args.encoding, columns).sheet(["voter_id"], PLACE_FIELDS) as sheet:
+                roll = RollIndex(sheet, definition)
+        roll_has_places = bool(roll and roll.has_places)
+        address_needed = not (definition.default_place or roll_has_places)
         with (
-            source.sheet(*columns(definition, "voter_id", "candidate")) as sheet,
+            source.sheet(*fields(["voter_id", "candidate"], address_needed)) as sheet,
             progress_bar("Checking" if args.dry_run else "Importing", source.size) as update,
             contextlib.closing(rejects),
         ):
+            columns.require_named(sheet.header, roll.header if roll else [])
+            refuse_other_kinds_of_row(sheet)
+            if not roll_has_places:
+                refuse_unread_address(sheet)
             job = Import(sheet, definition, roll, source.stamp)
             try:
-                async for uncounted in job.run(cast):
+                async for uncounted in job.run(outlet):
                     update(completed=source.bytes_read())
                     rejects.write(sheet.header, uncounted)
             except TallyroomError as error:

@@ -13,13 +13,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ballotbox.api.client import GatewayClient, open_gateway
+from ballotbox.columns import Columns
 from ballotbox.definition import Definition
 from ballotbox.errors import TallyroomError
 from ballotbox.sheets import Source
 from loadtest import night
 from loadtest.geography import ELECTORS
 from loadtest.replay import as_votes, differences, keyed, send, shuffled, tallied
-from loadtest.results import election_file, read_results
+from loadtest.results import RESULT_FIELDS, election_file, read_results
 from loadtest.rig import Rig, scratch_rig
 from loadtest.swarm import Ledger, swarm
 from tallyroom.commands.settings import location
@@ -79,14 +80,15 @@ def _require_rehearsal(rehearsal: bool) -> None:
 
 
 async def replay(args: Namespace) -> int:
-    results = read_results(Source(args.file, args.encoding), args.scale)
+    columns = Columns(RESULT_FIELDS, args.column, args.ignore)
+    results, notes = read_results(Source(args.file, args.encoding, columns), args.scale)
     national = {cell.state for cell in results} >= ELECTORS.keys()
     candidates = dict.fromkeys((cell.candidate for cell in results), "")
     election = election_file("Replayed results", candidates, ELECTORS if national else {})
     if args.write_election:
         with Path(args.write_election).open("x", encoding="utf-8") as file:
             file.write(election)
-        say(f"Wrote {args.write_election}, with {len(candidates)} candidates.")
+        say(*notes, f"Wrote {args.write_election}, with {len(candidates)} candidates.")
         return 0
     async with target(args, election) as (rig, _, _, gateway):
         info = await gateway.election()
@@ -101,6 +103,7 @@ async def replay(args: Namespace) -> int:
     found, towns = differences(expected, counted), len({cell[:2] for cell in expected})
     say(
         "",
+        *notes,
         *found,
         f"Sent {results.total():,} votes in {seconds:.1f} s ({results.total() / seconds:,.0f} a second).",
     )
