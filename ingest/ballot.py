@@ -1,21 +1,13 @@
 """A checked vote on its way to the table."""
 
-import asyncio
 from typing import Literal
 
 import msgspec
 
 from ballotbox.keys import Key
+from ingest.admission import Request
 
 Outcome = Literal["accepted", "resent", "already_voted", "closed", "unknown"]
-
-
-class Request(msgspec.Struct, gc=False, eq=False):
-    """Ballots that are answered together."""
-
-    answered: asyncio.Future[None]
-    undecided: int
-    started_at: float
 
 
 class Ballot(msgspec.Struct, gc=False, eq=False):
@@ -31,6 +23,7 @@ class Ballot(msgspec.Struct, gc=False, eq=False):
     standing_mark: str = ""  # The resend mark of the vote that was found in its place.
     unsure_nonces: tuple[str, ...] = ()  # Its attempts that may have been written, or may yet be.
     conflicts: int = 0  # How often in a row another gateway's commit had the same voter.
+    too_early: bool = False  # The polls have only just closed, and a vote of this voter may still land.
 
     def yield_to(self, standing_mark: str) -> None:
         """Decides a ballot whose voter has a stored vote from another request."""

@@ -1,6 +1,6 @@
 """One attempt to store a batch: a voter item and a vote item for each ballot, and one journal entry.
 
-Each method sets the outcome of the ballots that it can decide. `Batcher` sends the others again.
+Each method sets the outcome of the ballots that it can decide. `Pipeline` sends the others again.
 """
 
 import itertools
@@ -8,12 +8,14 @@ import secrets
 import time
 
 from ballotbox import journal, keys
+from ballotbox.election import Election
 from ballotbox.errors import TallyroomError
 from ballotbox.keys import Key
 from ballotbox.store import Store
 from ballotbox.table import Commit, Refusal
 from ballotbox.voters import whole_votes
 from ingest.ballot import Ballot
+from ingest.closing import Closing
 from ingest.lanes import Lane, Lanes
 from ingest.meter import Meter
 from ingest.shards import Shards
@@ -24,11 +26,12 @@ _SCREEN_AFTER_REPEAT_VOTES = 2000
 
 
 class Committer:
-    def __init__(self, store: Store, meter: Meter) -> None:
+    def __init__(self, store: Store, election: Election, meter: Meter) -> None:
         self._store = store
         self._meter = meter
         self._lanes = Lanes(store)
         self._shards = Shards()
+        self._closing = Closing(store, election)
         self._writer = secrets.token_hex(6)
         self._attempts = itertools.count()
         self._votes_to_screen = 0
@@ -66,9 +69,14 @@ class Committer:
 
     async def look_up(self, batch: list[Ballot]) -> None:
         """Answers without writing, so that a resend after the close still learns that its vote stands."""
+        settled = await self._closing.has_settled()
         for ballot in await self._without_known_voters(batch):
-            # An earlier attempt may yet land in a lane that is not sealed, and 403 means "not stored".
-            ballot.outcome = "unknown" if ballot.unsure_nonces else "closed"
+            if ballot.unsure_nonces:
+                ballot.outcome = "unknown"  # An earlier attempt may yet land, and 403 means "not stored".
+            elif settled:
+                ballot.outcome = "closed"
+            else:
+                ballot.too_early = True
 
     def _transaction(self, batch: list[Ballot], lane: Lane, nonce: str) -> Commit:
         labels, partitions = [ballot.label for ballot in batch], [ballot.partition for ballot in batch]

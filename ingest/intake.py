@@ -11,10 +11,10 @@ from ballotbox.ids import LookAlike
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
 from ingest.ballot import Ballot
-from ingest.batcher import Batcher
 from ingest.checker import Checker, sift
 from ingest.commit import Committer
 from ingest.meter import Meter
+from ingest.pipeline import Pipeline
 from ingest.stations import Station
 
 ALREADY_VOTED = Result("already_voted", detail="this voter has already voted, and the first vote stands")
@@ -39,9 +39,9 @@ class Intake:
     def __init__(self, store: Store, election: Election, keyring: Keyring) -> None:
         self.meter = Meter()
         self.checker = Checker(election.definition, keyring)
-        committer = Committer(store, self.meter)
-        self._commits = Batcher(committer.commit, store.traits)
-        self._look_ups = Batcher(committer.look_up, store.traits)
+        committer = Committer(store, election, self.meter)
+        self._commits = Pipeline(committer.commit, store.traits)
+        self._look_ups = Pipeline(committer.look_up, store.traits)
 
     def submit(self, ballots: list[Ballot], may_write: bool) -> asyncio.Future[None]:
         try:
@@ -116,6 +116,9 @@ class Intake:
         """Which of the votes would be answered as resends. It stores nothing."""
         standing = await self.standing(dict(enumerate(votes)), station)
         return [at in standing and standing[at].outcome == "resent" for at in range(len(votes))]
+
+    def drop_waiting_commits(self) -> None:
+        self._commits.drop_waiting()
 
     async def stop(self) -> None:
         await self._commits.stop()

@@ -19,6 +19,8 @@ from ballotbox.polls import PollsWatch
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
 from ballotbox.tasks import cancel, every
+from ingest.admission import ANSWER_S
+from ingest.closing import LAST_COMMIT_S, seconds_past_closing_time
 from ingest.intake import Intake
 from ingest.routes import VoteRoutes
 from tallyroom.metrics import Metrics
@@ -27,7 +29,8 @@ from tallyroom.openapi import openapi
 _PATIENCE_S = 2  # A voter is waiting, and the batcher has retries of its own.
 _READY_WITHIN_S = 5
 _LEARN_CITIES_S = 30
-_DRAIN_S = 21  # Longer than any request may wait for its answer.
+_WATCH_CLOCK_S = 0.25
+_DRAIN_S = ANSWER_S + 1  # Longer than any request may wait for its answer.
 _IDLE_CONNECTION_S = 75  # Longer than a load balancer's usual 60, so that it closes first.
 
 
@@ -78,6 +81,7 @@ class Gateway:
             chores = [
                 asyncio.create_task(every(self._store.traits.refresh_interval_s, self._feed.refresh)),
                 asyncio.create_task(every(_LEARN_CITIES_S, self._learn_cities)),
+                asyncio.create_task(every(_WATCH_CLOCK_S, self._end_commits_after_closing_time)),
             ]
             stack.push_async_callback(cancel, chores)
             stack.push_async_callback(self._intake.stop)
@@ -94,6 +98,11 @@ class Gateway:
 
     async def _learn_cities(self) -> None:
         await self._intake.checker.cities.learn(self._patient_store)
+
+    async def _end_commits_after_closing_time(self) -> None:
+        """Other gateways count on this when they answer "closed": see `ingest.closing`."""
+        if seconds_past_closing_time(self._watch.polls, self._watch.election) > LAST_COMMIT_S:
+            self._intake.drop_waiting_commits()
 
     async def _healthy(self, request: web.BaseRequest) -> web.Response:
         return json_response({"status": "ok"})

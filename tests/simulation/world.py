@@ -49,12 +49,12 @@ STATION = Station("station")
 
 
 class Gateway:
-    def __init__(self, world, clock_error_s=0.0):
+    def __init__(self, world, clock_error_s=0.0, election=ELECTION):
         self.connection = world.connect()
         self.may_write = True
         self._clock_error_s = clock_error_s
         self._ledger = world.ledger
-        self._intake = Intake(Store(self.connection), ELECTION, KEYRING)
+        self._intake = Intake(Store(self.connection), election, KEYRING)
 
     async def send(self, *papers):
         """One request. Returns the answer for each paper."""
