@@ -5,11 +5,13 @@ import itertools
 import re
 import warnings
 import zipfile
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import IO, Any
 
 import openpyxl
+from openpyxl.utils import column_index_from_string
 
 from ballotbox.errors import TallyroomError
 from ballotbox.grids import HEADER_WITHIN_LINES, Grid, Row
@@ -20,6 +22,7 @@ _OTHER_BYTES_MAX = 512 << 20  # All but the worksheets is held in memory.
 _EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits of a number.
 # Zeros stand for digits, and the rest is shown as it is: `00000`, `00000\-0000`, `"V-"0000`.
 _FORMAT_PART = re.compile(r'(0)|"([^"]*)"|\\(.)|([- ])')
+_MERGED_RANGE = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})([0-9]{1,7}):[A-Z]{1,3}([0-9]{1,7})["']""")
 _NEVER_CALCULATED = "#FORMULA!"
 
 
@@ -66,7 +69,7 @@ class _Worksheet:
         self.unended_row: list[str] | None = None
         self._title = title
         self._book = book
-        self._rows = self._read_rows()
+        self._rows = self._with_merged_cells(self._read_rows())
 
     def _cells(self, calculated: bool) -> Iterator[tuple[int, Any]]:
         worksheet = self._book(calculated)[self._title]
@@ -86,6 +89,31 @@ class _Worksheet:
                     yield line, list(map(_shown_result, cells, values))
                 else:
                     yield line, list(map(_shown, cells))
+
+    def _merged_ranges(self) -> dict[int, dict[int, int]]:
+        """By first line and column, the last line. openpyxl lists them only with every cell in memory."""
+        ranges: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        with _reading(self.name), self._book(False)[self._title]._get_source() as xml:
+            block = b""
+            while more := xml.read(1 << 20):
+                block = block[-100:] + more  # A range may lie across two reads.
+                for column, first, last in _MERGED_RANGE.findall(block):
+                    ranges[int(first)][column_index_from_string(column.decode()) - 1] = int(last)
+        return ranges
+
+    def _with_merged_cells(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """A cell that is merged over several rows is stored in the first, and meant for them all."""
+        ranges, reaching = self._merged_ranges(), dict[int, tuple[int, str]]()
+        for line, cells in rows:
+            if reaching and any(cells):
+                reaching = {column: cell for column, cell in reaching.items() if cell[0] >= line}
+                for column, (_, text) in reaching.items():
+                    cells += [""] * (column + 1 - len(cells))
+                    cells[column] = text
+            for column, last in ranges.get(line, {}).items():
+                if column < len(cells):
+                    reaching[column] = last, cells[column]
+            yield line, cells
 
     def possible_headers(self) -> Iterator[Row]:
         return itertools.islice(self._rows, HEADER_WITHIN_LINES)

@@ -14,7 +14,7 @@ BALLOT_FIELDS = ("voter_id", "candidate", *PLACE_FIELDS)
 _CHANGES_A_ROW = re.compile(
     r"(?:vote|voter|voting|ballot|candidate|choice|election|total|num|numberof)?"
     r"(?:contest|office|race|question|rank|ranking|preference|count|votes|ballots|weight|weighting)s?"
-    r"(?:id|name|title|no|num|number|code|order|desc|description|[0-9]+)?"
+    r"(?:id|name|title|no|num|number|code|order|sought|desc|description|[0-9]+)?"
     r"|(?:candidate|choice)[2-9]|(?:2nd|second)(?:candidate|choice)"
 )
 _PART_OF_AN_ADDRESS = re.compile(

@@ -16,7 +16,7 @@ from ingest.scratch import IdSet
 _PADDED_DIGITS_MAX = 12  # Each length costs a read for every number in a file.
 _DIGITS_MAX = 32
 _ADVICE = "If they are two voters, give --roll with a roll that has both"
-_TWIN_HAS_VOTED = f"voter_id differs only in leading zeros from one that has voted. {_ADVICE}"
+_TWIN_HAS_VOTED = f"voter_id differs only in leading zeros, or in `.0`, from one that has voted. {_ADVICE}"
 _TWIN_IN_FILE = f"voter_id differs only in leading zeros from that of an earlier row. {_ADVICE}"
 
 
@@ -88,7 +88,7 @@ class NumericIds:
         doubts = {number: too_short for number in numbers if len(number) < digits}
         if self._store_has_votes:
             lengths = range(1, _PADDED_DIGITS_MAX + 1)
-            twins = {number: _twins(number, lengths) for number in numbers - doubts.keys()}
+            twins = {n: [*_twins(n, lengths), f"{n}.0"] for n in numbers - doubts.keys()}
             voted = await who_voted(store, self._keyring, (t for others in twins.values() for t in others))
             doubts |= {
                 number: _TWIN_HAS_VOTED for number, others in twins.items() if not voted.isdisjoint(others)

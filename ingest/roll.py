@@ -80,7 +80,8 @@ class Roll:
             if digits < issued.padded_digits:
                 self._problems.append(
                     f"line {line}: voter_id may have lost its leading zeros: an earlier roll had ids of "
-                    f"{issued.padded_digits} digits with zeros, and this one has none"
+                    f"{issued.padded_digits} digits with zeros, and this one has none. "
+                    "Save that column as text, or give the whole roll"
                 )
         if self._problems:
             raise RollProblems(self._name, self._problems)

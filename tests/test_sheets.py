@@ -113,7 +113,7 @@ def test_only_zeros_that_a_zip_of_the_state_can_have_are_put_back():
             zip_from_cell(cell, state)
 
 
-def workbook(*sheets, formats=()):
+def workbook(*sheets, formats=(), merged=None):
     book = openpyxl.Workbook()
     for rows in sheets:
         sheet = book.create_sheet()
@@ -121,6 +121,8 @@ def workbook(*sheets, formats=()):
             sheet.append(row)
     for cell, number_format in formats:
         sheet[cell].number_format = number_format
+    if merged:
+        sheet.merge_cells(merged)
     book.save(saved := io.BytesIO())
     return saved.getvalue()
 
@@ -129,6 +131,8 @@ def test_a_workbook_is_read_as_it_is_shown(tmp_path):
     rows = [["Roll"], [], COLUMNS, [7, "Cañon City", 501.0], [], [2, "Lee, West", "10001"]]
     content = workbook([["Notes"]], rows, formats=[("A4", "000"), ("A6", '"v"\\-0')])
     assert read(tmp_path, content) == [(4, *ROWS[0]), (6, *ROWS[1])]
+    rows_of_a_town = [COLUMNS, ["a", "Lee", 10001], ["b", None, 10001], ["c", None, 10001]]
+    assert [row[2] for row in read(tmp_path, workbook(rows_of_a_town, merged="B2:B3"))] == ["Lee", "Lee", ""]
     for content, cause in [
         (workbook(rows, rows), "both have the columns"),
         (workbook([COLUMNS, [10**16, "Lee", 10001]]), "rounded"),

@@ -34,8 +34,10 @@ def test_a_number_that_a_spreadsheet_changed_is_no_second_voter(embedded, route)
         options = ["--url", server.url, "--key", key] if route == "url" else []
         for voter_id in ("000123", "55.0"):
             assert call(server.url, "/v1/votes", vote(voter_id), key).status == 201
-        summary, reasons = imported(embedded, ["123", "1001.0", "1,002", "55.0", "0077", "77", "9"], *options)
-        assert summary == "2 accepted, 1 already voted, 4 rejected"
+        summary, reasons = imported(
+            embedded, ["123", "1001.0", "1,002", "55.0", "55", "0077", "77", "9"], *options
+        )
+        assert summary == "2 accepted, 1 already voted, 5 rejected"
         assert "one that has voted" in reasons["123"]
         assert "an earlier row" in reasons["77"]
         assert "spreadsheet" in reasons["1001.0"]
