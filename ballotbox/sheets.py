@@ -115,7 +115,7 @@ class Sheet:
 
     def _repeats_header(self, line: int, cells: list[str]) -> bool:
         found = self._columns.find(cells, self._fields)
-        if len(found) < 2 and self._fields[0] not in found:
+        if len(found) < 2 and "voter_id" not in found:  # One word, such as "state", can be a value.
             return False
         same_places = found == {field: [position] for field, position in self.positions.items()}
         if same_places and set(map(squashed, _titles(cells))) <= set(map(squashed, self.header)):
