@@ -5,13 +5,13 @@ import msgspec
 from ballotbox import keys
 from ballotbox.definition import Definition
 from ballotbox.errors import TallyroomError
-from ballotbox.store import Store
+from ballotbox.store import Store, encoded
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Election(msgspec.Struct):
-    """Never changes after `init`. What does change is in `Polls`."""
+    """Only its format changes after `init`. What else changes is in `Polls`."""
 
     format: int
     id: str
@@ -27,6 +27,15 @@ class _Versioned(msgspec.Struct):
 async def find_election(store: Store) -> Election | None:
     if (stored := await store.get_one(keys.ELECTION)) is None:
         return None
-    if (found := msgspec.json.decode(stored, type=_Versioned).format) != FORMAT:
-        raise TallyroomError(f"the store has format {found} and this release reads {FORMAT}: upgrade it")
+    if (found := msgspec.json.decode(stored, type=_Versioned).format) > FORMAT:
+        raise TallyroomError(
+            f"the store has format {found} and this release reads up to {FORMAT}: upgrade it"
+        )
     return msgspec.json.decode(stored, type=Election)
+
+
+async def mark_current_format(store: Store, election: Election) -> None:
+    """From here on an older release refuses the store, since it would misread what this one writes."""
+    if election.format < FORMAT:
+        election.format = FORMAT
+        await store.update(keys.ELECTION, lambda _: encoded(election))

@@ -15,3 +15,15 @@ class Invalid(TallyroomError):
 
 class Unavailable(TallyroomError):
     """The store did not answer. Worth retrying; a write may or may not have happened, or may yet."""
+
+
+class Damaged(TallyroomError):
+    """The store has lost something, or may have. Only `recover` may change it."""
+
+
+class WrongStore(TallyroomError):
+    """The store that this process opened is no longer at its place."""
+
+
+class Replaced(WrongStore):
+    """Another copy of the same election has taken the store's place, so a new process could serve it."""

@@ -26,7 +26,7 @@ def entry_time(value: str) -> float:
 
 
 def entry_nonce(value: str) -> str:
-    return value[14 : value.index("\n")]
+    return value[14:].partition("\n")[0]
 
 
 def entry_labels(value: str) -> list[str]:

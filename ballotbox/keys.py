@@ -13,6 +13,7 @@ Key = str
 SEPARATOR = "\0"
 
 ELECTION = "!election\0definition"
+BINDING = "!election\0table"
 POLLS = "!polls\0polls"
 LEASE = "!lease\0fold"
 STATION_PARTITIONS = [f"!stations#{number}" for number in range(64)]

@@ -4,21 +4,28 @@ import contextlib
 import os
 import re
 import secrets
+import sys
 from collections.abc import AsyncIterator
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ballotbox import keys
 from ballotbox.adminlog import record_act
 from ballotbox.capacity import Capacity
 from ballotbox.definition import Definition
-from ballotbox.election import FORMAT, Election, find_election
+from ballotbox.election import FORMAT, Election, find_election, mark_current_format
+from ballotbox.embedded.spare import keep_spare
 from ballotbox.embedded.table import open_embedded
 from ballotbox.errors import TallyroomError
+from ballotbox.identity import Identity
+from ballotbox.polls import read_polls
 from ballotbox.secret import VARIABLE, Keyring, create_secret, find_secret, secret_file
 from ballotbox.store import Store, encoded
 
 _DYNAMODB = "dynamodb://"
+# To manage is to read, or to write only what every format has. Counting and voting raise the store's format.
+Purpose = Literal["manage", "count", "vote"]
 
 
 class Created(NamedTuple):
@@ -27,8 +34,9 @@ class Created(NamedTuple):
 
 
 class Location:
-    def __init__(self, setting: str) -> None:
+    def __init__(self, setting: str, identity: Identity | None = None) -> None:
         self.setting = setting
+        self.identity = identity  # Once it is known, no other store is opened here.
         self.directory: Path | None = None
         if setting.startswith(_DYNAMODB):
             if not re.fullmatch(r"[\w.-]{3,255}", setting.removeprefix(_DYNAMODB), re.ASCII):
@@ -40,26 +48,66 @@ class Location:
         else:
             self.directory = Path(os.path.expanduser(setting))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
 
+    @property
+    def table_name(self) -> str:
+        return self.setting.removeprefix(_DYNAMODB)
+
     @contextlib.asynccontextmanager
-    async def _store(self, create: bool) -> AsyncIterator[tuple[Store, Capacity | None]]:
+    async def open(self, purpose: Purpose = "manage") -> AsyncIterator[tuple[Store, Election]]:
+        async with self._open_store(writes=purpose != "manage") as (store, election):
+            if purpose == "vote" and (await read_polls(store)).stage == "open":
+                self._require_durable(election.rehearsal)
+            if purpose != "manage":
+                await mark_current_format(store, election)
+                if self.directory:
+                    keep_spare(self.directory, encoded(election))
+            yield store, election
+
+    @contextlib.asynccontextmanager
+    async def _open_store(self, writes: bool) -> AsyncIterator[tuple[Store, Election]]:
         if self.directory:
-            async with open_embedded(self.directory, create) as table:
-                yield Store(table), None
+            async with open_embedded(self.directory, False, self.identity) as table:
+                election = await self._election(store := Store(table))
+                if writes:
+                    await store.persist(partial(table.link.call, "prepare"))
+                self.identity = table.link.identity
+                yield store, election
             return
         # Importing aioboto3 takes half a second, which an embedded store should not pay.
-        from ballotbox.dynamodb.client import open_client
-        from ballotbox.dynamodb.provision import provision
-        from ballotbox.dynamodb.table import DynamoTable
+        from ballotbox.dynamodb.opening import open_table
 
-        async with open_client(self.setting.removeprefix(_DYNAMODB)) as client:
-            yield Store(DynamoTable(client)), await provision(client) if create else None
+        async with open_table(self.table_name) as opened:
+            election, found = await self._election(opened.store), await opened.check(bind=writes)
+            if self.identity:
+                self.identity.require(found, self.setting)
+            self.identity = found
+            yield opened.store, election
+
+    async def _election(self, store: Store) -> Election:
+        if (election := await find_election(store)) is None:
+            raise TallyroomError(f"{self.setting} holds no election: run `tallyroom init`")
+        return election
+
+    def _require_durable(self, rehearsal: bool) -> None:
+        # There only F_FULLFSYNC empties the drive's cache, and the RocksDB in rocksdict does not use it.
+        if self.directory and sys.platform == "darwin" and not rehearsal:
+            raise TallyroomError(
+                "on macOS a power cut can lose votes from an embedded store, so it takes only rehearsals: "
+                "use Linux, or DynamoDB"
+            )
 
     @contextlib.asynccontextmanager
-    async def open(self) -> AsyncIterator[tuple[Store, Election]]:
-        async with self._store(create=False) as (store, _):
-            if (election := await find_election(store)) is None:
-                raise TallyroomError(f"{self.setting} holds no election: run `tallyroom init`")
-            yield store, election
+    async def _new_store(self) -> AsyncIterator[tuple[Store, Capacity | None]]:
+        if self.directory:
+            async with open_embedded(self.directory, create=True) as table:
+                yield Store(table), None
+            return
+        from ballotbox.dynamodb.opening import open_table
+        from ballotbox.dynamodb.provision import provision
+
+        async with open_table(self.table_name) as opened:
+            yield opened.store, await provision(opened.client)
+            await opened.check(bind=True)
 
     def keyring(self, election: Election) -> Keyring:
         if (secret := find_secret(self.directory)) is None:
@@ -71,13 +119,14 @@ class Location:
         return keyring
 
     async def create(self, definition: Definition, rehearsal: bool) -> Created:
+        self._require_durable(rehearsal)
         secret = find_secret(self.directory)
         if secret is None and self.directory is None:
             raise TallyroomError(
                 f"DynamoDB needs {VARIABLE}: make one with `openssl rand -hex 32`, and keep it"
             )
         taken = TallyroomError(f"{self.setting} already holds an election, which init never overwrites")
-        async with self._store(create=True) as (store, capacity):
+        async with self._new_store() as (store, capacity):
             if await store.get_one(keys.ELECTION):
                 raise taken
             for segment in range(store.traits.scan_segments):
@@ -92,5 +141,7 @@ class Location:
             item = encoded(Election(FORMAT, election_id, fingerprint, rehearsal, definition))
             if await store.swap(keys.ELECTION, None, item) != item:
                 raise taken
+            if self.directory:
+                keep_spare(self.directory, item)
             await record_act(store, "init", "rehearsal" if rehearsal else "")
         return Created(new_secret_file, capacity)

@@ -1,5 +1,6 @@
 """The part of an election that changes: its stage, its closing time and its number of lanes."""
 
+import math
 import time
 from collections.abc import Callable
 from datetime import datetime
@@ -9,6 +10,7 @@ import msgspec
 
 from ballotbox import keys
 from ballotbox.election import Election
+from ballotbox.errors import Damaged, WrongStore
 from ballotbox.store import Store, encoded
 
 Phase = Literal["scheduled", "open", "ended", "closed", "released"]
@@ -56,7 +58,11 @@ class PollsWatch:
         self.read_at = 0.0
 
     async def refresh(self) -> None:
-        self.polls = await read_polls(self._store)
+        try:
+            self.polls = await read_polls(self._store)
+        except (WrongStore, Damaged):
+            self.read_at = -math.inf  # Unlike an outage this will not pass, so the server is unready at once.
+            raise
         self.read_at = time.monotonic()
 
     def phase(self) -> Phase:

@@ -101,6 +101,14 @@ class Store:
             await patience.wait("other writers keep changing the same item")
         return new
 
+    async def overwrite(self, items: dict[Key, str | None]) -> None:
+        async def write(chunk: Sequence[tuple[Key, str | None]]) -> None:
+            await self.persist(partial(self.table.overwrite, dict(chunk)))
+
+        await fan_out(
+            write, chunks(list(items.items()), self.traits.keys_per_call), self.traits.calls_in_flight
+        )
+
     async def add(self, sums: dict[Key, int], epoch: int) -> None:
         async def write(chunk: Sequence[tuple[Key, int]]) -> None:
             patience, left = self.patience(), dict(chunk)

@@ -77,6 +77,9 @@ class Table(Protocol):
     async def add(self, sums: dict[Key, int], epoch: int) -> dict[Key, int]:
         """Adds each sum to its counter unless that has reached `epoch`. Returns the sums still to add."""
 
+    async def overwrite(self, items: dict[Key, str | None]) -> None:
+        """Writes each item, or deletes it for None, on no condition. Only `recover` may do that."""
+
 
 def counter_value(votes: int, epoch: int) -> str:
     return f"{votes} {epoch}"

@@ -14,8 +14,10 @@ from collections.abc import AsyncIterator
 import msgspec
 
 from aggregator.folding import Folding
+from ballotbox import keys
 from ballotbox.election import Election
-from ballotbox.errors import TallyroomError
+from ballotbox.errors import Replaced, TallyroomError
+from ballotbox.identity import Identity
 from ballotbox.limits import allow_many_open_files
 from ballotbox.location import Location
 from ballotbox.store import Store
@@ -25,11 +27,14 @@ from tallyroom.logs import start_logging
 
 log = logging.getLogger("tallyroom")
 _RESTART_S = 1
+_RESTART_MAX_S = 10
 _STOP_S = 45
+_WATCH_S = 1
 
 
 class Role(msgspec.Struct):
     store: str
+    identity: Identity | None
     worker: int | None = None  # None is the folder.
     host: str = ""
     port: int = 0
@@ -45,6 +50,30 @@ def begin_service() -> asyncio.Event:
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     return stop
+
+
+async def until_stopped(stop: asyncio.Event, store: Store) -> None:
+    """Raises `Replaced` if another copy of the election takes the store's place, as a backup might.
+
+    Only a new process can serve that copy. Any other trouble with the store is waited out, with 503s.
+    """
+
+    async def watch() -> None:
+        while True:
+            await asyncio.sleep(_WATCH_S)
+            try:
+                await store.table.get([keys.POLLS])
+            except Replaced:
+                stop.set()
+                raise
+            except TallyroomError:
+                continue  # Whatever else uses the store logs the cause.
+
+    watching = asyncio.create_task(watch())
+    await stop.wait()
+    if watching.done():
+        watching.result()
+    await cancel([watching])
 
 
 @contextlib.asynccontextmanager
@@ -87,13 +116,18 @@ class Child:
         return bool(self._process.stdout and await self._process.stdout.readline())
 
     async def keep_running(self) -> None:
+        """Never gives up. A child that cannot start says why on the standard error that it shares."""
+        pause_s, role = _RESTART_S, "folder" if self._role.worker is None else f"worker {self._role.worker}"
         while self._process:
             status = await self._process.wait()
-            await asyncio.sleep(_RESTART_S)
-            log.warning(
-                "process ended, starting another", extra={"worker": self._role.worker, "status": status}
-            )
-            await self.start()
+            await asyncio.sleep(pause_s)
+            log.warning("process ended, starting another", extra={"process_role": role, "status": status})
+            try:
+                started = await self.start()
+            except OSError as error:
+                log.error("process cannot be started", extra={"process_role": role, "cause": str(error)})
+                started = False
+            pause_s = _RESTART_S if started else min(2 * pause_s, _RESTART_MAX_S)
 
     def ask_to_stop(self) -> None:
         if self._process and self._process.returncode is None:
@@ -113,12 +147,16 @@ async def _child(role: Role) -> None:
     stop = begin_service()
     # The parent never writes, so this means that it was killed.
     asyncio.get_running_loop().add_reader(sys.stdin.fileno(), os._exit, 1)
-    async with (
-        Location(role.store).open() as (store, election),
-        folding(store, election) if role.worker is None else serving(store, election, role),
-    ):
-        print("ready", flush=True)
-        await stop.wait()
+    try:
+        async with (
+            Location(role.store, role.identity).open() as (store, election),
+            folding(store, election) if role.worker is None else serving(store, election, role),
+        ):
+            print("ready", flush=True)
+            await stop.wait()
+    except TallyroomError as error:
+        log.error("process failed", extra={"worker": role.worker, "cause": str(error)})
+        sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -37,6 +37,11 @@ async def typed_line() -> str:
     return sys.stdin.readline().strip().lower()
 
 
+async def confirmed(question: str) -> bool:
+    print(f"{printable(question)} [y/N] ", end="", file=sys.stderr, flush=True)
+    return await typed_line() in ("y", "yes")
+
+
 def print_json(content: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(content)).decode())
 

@@ -7,6 +7,7 @@ import pytest
 
 from aggregator.audit import audit
 from ballotbox import keys
+from ballotbox.embedded.database import open_to_write
 from ballotbox.embedded.rocks import Rocks, family_of
 from tests.helpers import LIVE, all_items, cast, import_votes, open_store, refusal, votes
 
@@ -28,7 +29,7 @@ def tamper(rig, changes):
             else:
                 table.put_item(Item=item | ({"payload": value} if value else {}))
         return
-    rocks = Rocks(rig.folder / "store" / "rocksdb", create=False)
+    rocks = Rocks(open_to_write(rig.folder / "store" / "rocksdb", create=False))
     for key, value in changes.items():
         family = rocks._families[family_of(key.encode())]
         family.delete(key.encode()) if value is None else family.put(key.encode(), value.encode())

@@ -1,27 +1,64 @@
-"""A made-up election as format 1 stores it. Every later release must open it, so the file never changes."""
+"""What the release of format 1 stored opens whole, and goes on."""
 
+import asyncio
 import json
 
+import pytest
+
 from ballotbox import keys
-from tests.helpers import LIVE, ROOT, call, open_store, vote
+from tests.frozen import thaw
+from tests.helpers import LIVE, call, open_store, refusal, vote
 
-STORED = json.loads((ROOT / "tests/format-1.json").read_text(encoding="utf-8"))
+
+def rows(rig):
+    found = rig.tally("--by", "city")["rows"]
+    return sorted([row["state"], row["city"], row["candidate"], row["votes"]] for row in found)
 
 
-async def test_format_1_opens_whole_and_takes_more_votes(rig):
-    rig.env["TALLYROOM_SECRET"] = STORED["secret"]
-    rig.init(LIVE)
-    async with open_store(rig) as (store, _):
-        for key, value in STORED["items"].items():
-            await store.update(key, lambda _, value=value: value)
-        assert await store.get_one(keys.ELECTION) == STORED["items"][keys.ELECTION]
-    assert rig.tally()["candidates"] == {"alice": 1, "bob": 2}
+def stored_format(rig):
+    async def read():
+        async with open_store(rig) as (_, election):
+            return election.format
+
+    return asyncio.run(read())
+
+
+@pytest.mark.parametrize(("engine", "name"), [("embedded", "crashed"), ("dynamodb", "sharded")])
+def test_an_open_election_keeps_its_votes_keys_and_tokens_and_takes_more(request, engine, name):
+    rig = request.getfixturevalue(engine)
+    facts = thaw(rig, name)
+    assert rows(rig) == facts["votes"]
+    assert stored_format(rig) == 1  # Reading changes nothing, so the old release could still open it.
     with rig.serve() as server:
-        resend = call(server.url, "/v1/votes", STORED["sent"], STORED["key"])
-        assert (resend.status, resend.json["receipt"]) == (200, STORED["receipt"])
-        assert call(server.url, "/v1/votes", vote("v-é"), STORED["key"]).status == 409
-        assert call(server.url, "/v1/votes", {"candidate": "alice"}, STORED["token"]).status == 201
+
+        def send(body, credential="key"):
+            return call(server.url, "/v1/votes", body, facts[credential])
+
+        resend = send(facts["sent"])
+        assert (resend.status, resend.json["receipt"]) == (200, facts["receipt"])
+        assert send(vote("v-é")).status == 409
+        assert send(vote("new"), "revoked_key").status == 401
+        assert send({"candidate": "alice"}, "used_token").status == 409
+        assert send({"candidate": "alice"}, "unused_token").status == 201
+    assert stored_format(rig) == 2
     rig.run("close")
-    assert {row["city"] for row in rig.tally("--by", "city")["rows"]} == {"New York", "Cañon City", "Boston"}
-    assert "Recounted 4 votes" in rig.run("audit")
+    assert rows(rig) == sorted([["CO", "Cañon City", "alice", 1], *facts["votes"]])
+    assert "Recounted 1,232 votes" in rig.run("audit")
     assert "Made-up station" in rig.run("status")
+
+
+def test_a_released_election_is_still_final_and_public(embedded):
+    facts = thaw(embedded, "released")
+    assert rows(embedded) == facts["votes"]
+    with embedded.serve() as server:
+        board = call(server.url, "/v1/results").json
+        assert (board["final"], board["candidates"]) == (True, {"alice": 626, "bob": 604, "carol": 1})
+        assert call(server.url, "/v1/votes", vote("late"), facts["key"]).status == 403
+    assert "Everything agrees (final" in embedded.run("audit")
+
+
+async def test_a_later_format_is_refused(embedded):
+    embedded.init(LIVE)
+    async with open_store(embedded) as (store, _):
+        await store.update(keys.ELECTION, lambda stored: json.dumps(json.loads(stored) | {"format": 3}))
+    assert "format 3" in refusal(embedded, "tally")

@@ -214,7 +214,9 @@ def test_commands_share_a_store_at_a_long_path_and_only_its_owner_can_reach_it(t
             for name in ("store", "store/host.sock", "store.secret")
         ]
     assert modes == [0o700, 0o600, 0o600]
-    eventually(lambda: [entry.name for entry in (folder / "store").iterdir()] == ["rocksdb"])
+    eventually(
+        lambda: {entry.name for entry in (folder / "store").iterdir()} == {"rocksdb", "watermark", "election"}
+    )
 
 
 def test_folding_can_be_left_to_another_process_and_metrics_to_another_port(embedded):

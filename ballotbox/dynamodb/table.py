@@ -6,6 +6,7 @@ import msgspec
 
 from ballotbox import keys
 from ballotbox.dynamodb import wire
+from ballotbox.dynamodb.binding import GuardedClient
 from ballotbox.dynamodb.client import THROTTLES, Client, Declined
 from ballotbox.errors import TallyroomError
 from ballotbox.keys import Key
@@ -47,7 +48,7 @@ class DynamoTable:
         commits_show_whole=False,
     )
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client | GuardedClient) -> None:
         self.client = client
         self._name = client.table
 
@@ -151,3 +152,12 @@ class DynamoTable:
             reasons = zip(sums, _reasons(declined, len(actions)), strict=True)
             return {key: sums[key] for key, reason in reasons if reason.Code != "ConditionalCheckFailed"}
         return {}
+
+    async def overwrite(self, items: dict[Key, str | None]) -> None:
+        for key, value in items.items():
+            item = msgspec.to_builtins(wire.item(key))
+            if value is None:
+                await self.client.call("delete_item", {"TableName": self._name, "Key": item})
+            else:
+                item |= _attributes(key, value) if value else {}
+                await self.client.call("put_item", {"TableName": self._name, "Item": item})

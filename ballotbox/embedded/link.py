@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 from collections import deque
 from pathlib import Path
@@ -13,12 +14,17 @@ from typing import Any
 
 import msgspec
 
-from ballotbox.embedded.wire import LENGTH, SOCKET_NAME, frame
+from ballotbox.embedded.files import SOCKET_NAME
+from ballotbox.embedded.watermark import read_watermark
+from ballotbox.embedded.wire import FAILURES, LENGTH, frame
 from ballotbox.errors import TallyroomError, Unavailable
+from ballotbox.identity import Identity, replaced
 
-_ANSWER_WAIT_S = 120  # Reopening after a crash and backups are the slow calls.
+_ANSWER_WAIT_S = 10
+_CLOSE_WAIT_S = 30
 _CALLS_WAITING_MAX = 10_000
 _SOCKET_BUFFER_BYTES = 4 << 20
+_SOCKET_PATH_BYTES_MAX = 100
 # For glibc: keep freed memory and use huge pages, which saves the host a tenth of its CPU time.
 _MALLOC_TUNING = ":".join(
     f"glibc.malloc.{setting}"
@@ -27,11 +33,14 @@ _MALLOC_TUNING = ":".join(
 
 
 class _Connection(asyncio.Protocol):
+    """Each future gets its reply, or None if the host ends first."""
+
     def __init__(self) -> None:
         loop = asyncio.get_running_loop()
         self.greeting: asyncio.Future[Any] = loop.create_future()
         self.closed: asyncio.Future[None] = loop.create_future()
         self.replies = deque([self.greeting])
+        self.trusted = False  # The greeting showed the right store.
         self._received = bytearray()
 
     def data_received(self, data: bytes) -> None:
@@ -52,12 +61,15 @@ class _Connection(asyncio.Protocol):
 
 
 class Link:
-    def __init__(self, directory: Path, create: bool) -> None:
-        self.directory = directory.absolute()
+    def __init__(self, directory: Path, create: bool, identity: Identity | None) -> None:
+        self.directory = directory.resolve()
+        self.identity = identity  # Unless it is given, that of the store which the first host shows.
+        self._sequence = 0  # The last write that any host has reported.
         self._mode = "create" if create else "open"
         self._started: subprocess.Popen[bytes] | None = None
         self._connecting = asyncio.Lock()
         self._open: tuple[asyncio.Transport, _Connection] | None = None
+        self._stalled = False
 
     async def call(self, *request: object) -> Any:
         try:
@@ -65,43 +77,70 @@ class Link:
                 transport, connection = await self._connected()
                 if len(connection.replies) >= _CALLS_WAITING_MAX:
                     raise TimeoutError
-                connection.replies.append(reply := asyncio.get_running_loop().create_future())
+                connection.replies.append(waiting := asyncio.get_running_loop().create_future())
                 transport.write(frame(request))
-                error, result = await reply or ("its host process ended", None)
+                reply = await waiting
         except TimeoutError:
-            error = "its host process does not answer"
-        if error:
-            raise Unavailable(f"the store at {self.directory} failed: {error}")
+            self._stalled = True
+            raise Unavailable(f"the host process of the store at {self.directory} does not answer") from None
+        self._stalled = False
+        if reply is None:
+            raise Unavailable(f"the host process of the store at {self.directory} ended")
+        failure, result, sequence = reply
+        if failure:
+            raise FAILURES[failure[0]](failure[1])
+        self._sequence = sequence
         return result
 
     async def _connected(self) -> tuple[asyncio.Transport, _Connection]:
         async with self._connecting:
-            while self._open is None or self._open[1].closed.done():
-                loop = asyncio.get_running_loop()
-                self._open = await loop.create_unix_connection(_Connection, sock=self._socket())
-                if (greeting := await self._open[1].greeting) is None:
-                    await asyncio.sleep(0.02)  # One host is leaving, or another is about to listen.
+            while not (self._open and self._open[1].trusted and not self._open[1].closed.done()):
+                if self._open is None or self._open[1].closed.done():
+                    loop = asyncio.get_running_loop()
+                    self._open = await loop.create_unix_connection(_Connection, sock=self._socket())
+                # Shielded, so that the next call goes on waiting for a host that is slow to open the store.
+                if greeting := await asyncio.shield(self._open[1].greeting):
+                    self._trust(*self._open, *greeting)
+                else:
+                    await asyncio.sleep(0.02)  # One host is leaving, or there is another to join.
                     if status := self._started and self._started.returncode:
                         self._started = None
                         raise TallyroomError(f"the host of {self.directory} ended with status {status}")
-                elif greeting[0]:
-                    self._open[0].abort()
-                    self._open = None
-                    raise TallyroomError(f"cannot open the store at {self.directory}: {greeting[0]}")
                 self._started = None
             return self._open
 
-    def _socket(self) -> socket.socket:
-        ours = socket.socket(socket.AF_UNIX)
+    def _trust(
+        self, transport: asyncio.Transport, connection: _Connection, failure: Any, shown: Any, sequence: int
+    ) -> None:
         try:
-            with contextlib.chdir(self.directory):  # A socket's path may be only about 100 bytes long.
-                ours.connect(SOCKET_NAME)
+            if failure:
+                raise FAILURES[failure[0]](failure[1])
+            identity = msgspec.convert(shown, Identity)
+            (self.identity or identity).require(identity, self.directory)
+            if sequence < self._sequence:  # An older copy, made by hand.
+                raise replaced(self.directory)
+        except TallyroomError:
+            transport.abort()
+            self._open = None
+            raise
+        self.identity, self._mode, connection.trusted = identity, "open", True
+
+    def _socket(self) -> socket.socket:
+        if self.identity:
+            # Before any host is started, which must not touch a new store or one that is being copied in.
+            watermark = read_watermark(self.directory)
+            self.identity.require(watermark.identity if watermark else None, self.directory)
+        ours = socket.socket(socket.AF_UNIX)
+        ours.setblocking(False)
+        try:
+            _connect(ours, self.directory / SOCKET_NAME)
         except (FileNotFoundError, ConnectionRefusedError):
             ours.close()
             ours = self._start_host()
         except OSError as error:
             ours.close()
-            raise TallyroomError(f"cannot open the store at {self.directory}: {error.strerror}") from None
+            kind = Unavailable if isinstance(error, BlockingIOError) else TallyroomError
+            raise kind(f"cannot open the store at {self.directory}: {error.strerror}") from None
         with contextlib.suppress(OSError):  # Lets a whole commit leave at once, where the system allows it.
             ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER_BYTES)
         return ours
@@ -126,5 +165,13 @@ class Link:
         if self._open and not self._open[1].closed.done():
             transport, connection = self._open
             transport.write_eof()
-            await asyncio.wait([connection.closed], timeout=30)
+            await asyncio.wait([connection.closed], timeout=0 if self._stalled else _CLOSE_WAIT_S)
             transport.abort()
+
+
+def _connect(ours: socket.socket, path: Path) -> None:
+    if len(bytes(path)) <= _SOCKET_PATH_BYTES_MAX:
+        return ours.connect(bytes(path))
+    with tempfile.TemporaryDirectory() as folder:
+        (shortcut := Path(folder, "store")).symlink_to(path.parent)
+        return ours.connect(bytes(shortcut / path.name))

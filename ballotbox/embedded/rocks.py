@@ -1,68 +1,23 @@
 """The table's operations on RocksDB, over bytes. The host calls them one at a time."""
 
 import itertools
-from pathlib import Path
 
 import rocksdict
 
 from ballotbox import keys
+from ballotbox.embedded.database import FAMILIES
 from ballotbox.embedded.wire import ABSENT, BETWEEN
 
 _VOTER_PREFIX = keys.VOTER_PREFIX.encode()
 _JOURNAL_PREFIX = keys.JOURNAL_PREFIX.encode()
 _VOTE_MARK = keys.VOTE_MARK.encode()
 _COUNTER_SUFFIX = keys.COUNTER_SUFFIX.encode()
-_FAMILIES = ("default", "journal", "voters", "votes")
 _PAGE_BYTES = 1 << 20
-_MIB = 1 << 20
 # Each read of the votes family sorts its unflushed items, so beyond this many a flush is cheaper.
 _UNSORTED_VOTES_MAX = 2000
 _COUNTERS_REMEMBERED_MAX = 750_000
 
 PackedPage = tuple[bytes, bytes, bytes | None]
-
-
-def _options(family: str, cache: rocksdict.Cache) -> rocksdict.Options:
-    options = rocksdict.Options(raw_mode=True)
-    options.set_allow_concurrent_memtable_write(False)  # The vector memtable forbids it.
-    options.set_max_total_wal_size(256 * _MIB)  # Bounds the time to reopen after a crash.
-    # A torn last write was never acknowledged. Damage anywhere else must stop the store from opening.
-    options.set_wal_recovery_mode(rocksdict.DBRecoveryMode.tolerate_corrupted_tail_records())
-    options.set_keep_log_file_num(3)
-    options.set_max_background_jobs(4)
-    options.set_max_write_buffer_number(4)
-    options.set_write_buffer_size(16 * _MIB)
-    options.set_compression_type(rocksdict.DBCompressionType.none())
-    blocks = rocksdict.BlockBasedOptions()
-    blocks.set_block_cache(cache)
-    if family == "default":
-        blocks.set_bloom_filter(10, False)
-    else:
-        # Written once and never changed, so rewriting them to keep few files buys little.
-        runs = 8 if family == "voters" else 80
-        options.set_compaction_style(rocksdict.DBCompactionStyle.universal())
-        universal = rocksdict.UniversalCompactOptions()
-        universal.max_size_amplification_percent = 100_000
-        options.set_universal_compaction_options(universal)
-        options.set_level_zero_file_num_compaction_trigger(runs)
-        options.set_level_zero_slowdown_writes_trigger(runs + 60)
-        options.set_level_zero_stop_writes_trigger(runs + 120)
-        blocks.set_block_size(8192 if family == "voters" else 32768)
-    if family == "voters":
-        # Nearly every look-up is of a voter who is not there.
-        blocks.set_bloom_filter(16, False)
-        options.set_memtable_whole_key_filtering(True)
-        options.set_memtable_prefix_bloom_ratio(0.02)
-        # Small memtables fit the processor's cache, and four of them make a file of a useful size.
-        options.set_write_buffer_size(4 * _MIB)
-        options.set_min_write_buffer_number_to_merge(4)
-        options.set_max_write_buffer_number(13)
-    if family == "votes":
-        options.set_memtable_factory(rocksdict.MemtableFactory.vector())
-        options.set_write_buffer_size(6 * _MIB)  # It is sorted while still in the processor's cache.
-        options.set_max_write_buffer_number(8)
-    options.set_block_based_table_factory(blocks)
-    return options
 
 
 def family_of(key: bytes) -> str:
@@ -74,14 +29,11 @@ def family_of(key: bytes) -> str:
 
 
 class Rocks:
-    def __init__(self, path: Path, create: bool) -> None:
-        cache = rocksdict.Cache(32 * _MIB)
-        options = _options("default", cache)
-        options.create_if_missing(create)
-        options.create_missing_column_families(create)
-        self._db = rocksdict.Rdict(str(path), options, {name: _options(name, cache) for name in _FAMILIES})
-        self._families = {name: self._db.get_column_family(name) for name in _FAMILIES}
-        self._handles = {name: self._db.get_column_family_handle(name) for name in _FAMILIES}
+    def __init__(self, database: rocksdict.Rdict) -> None:
+        self._db = database
+        self.votes_committed = 0
+        self._families = {name: self._db.get_column_family(name) for name in FAMILIES}
+        self._handles = {name: self._db.get_column_family_handle(name) for name in FAMILIES}
         self._synced = rocksdict.WriteOptions()
         self._synced.sync = True
         self._unsorted_votes = 0
@@ -112,7 +64,7 @@ class Rocks:
             self._counters.clear()
         values = list(map(self._counters.get, wanted, itertools.repeat(ABSENT)))
         if ABSENT in values:
-            positions: dict[str, list[int]] = {name: [] for name in _FAMILIES}
+            positions: dict[str, list[int]] = {name: [] for name in FAMILIES}
             for position, value in enumerate(values):
                 if value is ABSENT:
                     positions[family_of(wanted[position])].append(position)
@@ -137,7 +89,7 @@ class Rocks:
         return self._page(items, first, last, descending, limit, cursor)
 
     def scan(self, segment: int, cursor: bytes | None) -> PackedPage:
-        items = self._readable(_FAMILIES[segment]).iter()
+        items = self._readable(FAMILIES[segment]).iter()
         items.seek(cursor or b"")
         return self._page(items, b"", b"\xff", False, 0, cursor)
 
@@ -189,6 +141,7 @@ class Rocks:
             batch[key] = b""
         self._db.write(batch, self._synced)
         self._unsorted_votes += len(voters)
+        self.votes_committed += len(voters)
         return None
 
     def add(self, packed: bytes, sums: list[int], epoch: int) -> None:
@@ -201,5 +154,12 @@ class Rocks:
         self._db.write(batch, self._synced)
         self._counters.update(added)
 
-    def backup(self, path: bytes) -> None:
-        rocksdict.Checkpoint(self._db).create_checkpoint(path.decode())
+    def overwrite(self, items: dict[bytes, bytes | None]) -> None:
+        batch = rocksdict.WriteBatch(raw_mode=True)
+        for key, value in items.items():
+            self._counters.pop(key, None)
+            if value is None:
+                batch.delete(key, self._handles[family_of(key)])
+            else:
+                batch.put(key, value, self._handles[family_of(key)])
+        self._db.write(batch, self._synced)

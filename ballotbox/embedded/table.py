@@ -1,18 +1,16 @@
 """`Table` on a directory."""
 
 import contextlib
-import os
-import shutil
-import tempfile
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
 
 from ballotbox import keys
+from ballotbox.embedded.files import is_store, prepare_empty
 from ballotbox.embedded.link import Link
-from ballotbox.embedded.wire import ABSENT, BETWEEN, DATABASE_NAME
+from ballotbox.embedded.wire import ABSENT, BETWEEN
 from ballotbox.errors import TallyroomError
+from ballotbox.identity import Identity
 from ballotbox.keys import Key
-from ballotbox.secret import sync_path
 from ballotbox.table import Commit, Page, Query, Refusal, Traits
 
 _BETWEEN, _ABSENT = BETWEEN.decode(), ABSENT.decode()
@@ -51,7 +49,7 @@ class EmbeddedTable:
     )
 
     def __init__(self, link: Link) -> None:
-        self._link = link
+        self.link = link
         self._call = link.call
 
     async def get(self, wanted: list[Key]) -> tuple[dict[Key, str], list[Key]]:
@@ -83,37 +81,20 @@ class EmbeddedTable:
         await self._call("add", _packed(sums), list(sums.values()), epoch)
         return {}
 
-    async def backup(self, directory: Path) -> None:
-        """Makes `directory` a store of its own, with everything committed so far."""
-        _prepare(directory)
-        # Inside the store a checkpoint is only hard links, so votes do not wait for the copying.
-        with tempfile.TemporaryDirectory(prefix="backup-", dir=self._link.directory) as scratch:
-            await self._call("backup", os.fsencode(checkpoint := Path(scratch, DATABASE_NAME).absolute()))
-            unfinished = shutil.copytree(checkpoint, directory / "unfinished")
-        for file in (*unfinished.iterdir(), unfinished):
-            sync_path(file)
-        unfinished.rename(directory / DATABASE_NAME)
-        sync_path(directory)
-
-
-def is_store(directory: Path) -> bool:
-    return (directory / DATABASE_NAME).is_dir()
-
-
-def _prepare(directory: Path) -> None:
-    directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if any(entry.name != "lost+found" for entry in directory.iterdir()):
-        raise TallyroomError(f"{directory} is not empty: name a new or empty directory")
-    sync_path(directory.absolute().parent)
+    async def overwrite(self, items: dict[Key, str | None]) -> None:
+        changes = {key.encode(): None if value is None else value.encode() for key, value in items.items()}
+        await self._call("overwrite", changes)
 
 
 @contextlib.asynccontextmanager
-async def open_embedded(directory: Path, create: bool) -> AsyncIterator[EmbeddedTable]:
+async def open_embedded(
+    directory: Path, create: bool, identity: Identity | None = None
+) -> AsyncIterator[EmbeddedTable]:
     if not is_store(directory):
         if not create:
             raise TallyroomError(f"there is no store at {directory}: run `tallyroom init`, or give --store")
-        _prepare(directory)
-    link = Link(directory, create)
+        prepare_empty(directory)
+    link = Link(directory, create, identity)
     try:
         yield EmbeddedTable(link)
     finally:

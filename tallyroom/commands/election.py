@@ -14,7 +14,7 @@ from ballotbox.errors import TallyroomError
 from ballotbox.journal import sum_tail
 from ballotbox.polls import read_polls
 from tallyroom.commands.settings import location
-from tallyroom.terminal import print_json, print_table, say, typed_line
+from tallyroom.terminal import confirmed, print_json, print_table, say
 
 
 async def init(args: Namespace) -> None:
@@ -73,11 +73,10 @@ async def extend(args: Namespace) -> None:
 
 
 async def close(args: Namespace) -> None:
-    async with location(args).open() as (store, election):
-        if sys.stdin and sys.stdin.isatty() and not args.yes and (await read_polls(store)).stage == "open":
-            print(f"Close {election.definition.name} for good? [y/N] ", end="", file=sys.stderr, flush=True)
-            if await typed_line() not in ("y", "yes"):
-                raise TallyroomError("nothing was closed")
+    async with location(args).open("count") as (store, election):
+        asks = sys.stdin and sys.stdin.isatty() and not args.yes and (await read_polls(store)).stage == "open"
+        if asks and not await confirmed(f"Close {election.definition.name} for good?"):
+            raise TallyroomError("nothing was closed")
         epoch = await phases.close(store, election)
     say(f"Closed. Votes counted: {epoch.total:,} ({status_text(election, final=True)}).")
 

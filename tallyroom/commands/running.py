@@ -13,7 +13,7 @@ from ballotbox.errors import TallyroomError
 from ballotbox.secret import VARIABLE
 from ballotbox.tasks import cancel, together
 from tallyroom.commands.settings import location
-from tallyroom.processes import Child, Role, begin_service, folding, log, serving
+from tallyroom.processes import Child, Role, begin_service, folding, log, serving, until_stopped
 from tallyroom.terminal import say
 
 
@@ -24,14 +24,16 @@ async def serve(args: Namespace) -> None:
     # Workers share their port, and so would share it silently with another server if this did not check.
     with bound_socket(args.host, args.port, shared=False) as probe:
         port = probe.getsockname()[1]
-    roles = [
-        Role(place.setting, n, args.host, port, args.metrics_port, args.workers > 1)
-        for n in range(args.workers)
-    ]
-    async with place.open() as (store, election), contextlib.AsyncExitStack() as stack:
+    async with place.open("vote") as (store, election), contextlib.AsyncExitStack() as stack:
         place.keyring(election)
+        # A child that is started again later must find this very store, wherever its working directory is.
+        folder = Role(str(place.directory.resolve()) if place.directory else place.setting, place.identity)
+        roles = [
+            Role(folder.store, folder.identity, n, args.host, port, args.metrics_port, args.workers > 1)
+            for n in range(args.workers)
+        ]
         stop = begin_service()
-        children = [Child(role) for role in roles[1:] + ([] if args.no_fold else [Role(place.setting)])]
+        children = [Child(role) for role in roles[1:] + ([] if args.no_fold else [folder])]
         stack.push_async_callback(lambda: together(*(child.stop() for child in children)))
         if not all(await together(*(child.start() for child in children))):
             raise TallyroomError("a worker or the folder did not start")
@@ -40,15 +42,17 @@ async def serve(args: Namespace) -> None:
             url = f"http://{f'[{args.host}]' if ':' in args.host else args.host}:{port}"
             say(f"Serving {election.definition.name} at {url}")
             log.info("serving", extra={"url": url, "workers": args.workers, "folding": not args.no_fold})
-            await stop.wait()
-            log.info("draining")
-            await cancel(keepers)
-            for child in children:
-                child.ask_to_stop()
+            try:
+                await until_stopped(stop, store)
+            finally:
+                log.info("draining")
+                await cancel(keepers)
+                for child in children:
+                    child.ask_to_stop()
 
 
 async def fold(args: Namespace) -> None:
-    async with location(args).open() as (store, election):
+    async with location(args).open("count") as (store, election):
         if args.rebuild:
             repaired = await rebuild_counters(store, election)
             await record_act(store, "rebuild", f"{len(repaired)} counters")
@@ -60,13 +64,15 @@ async def fold(args: Namespace) -> None:
             stop = begin_service()
             async with folding(store, election):
                 log.info("folding")
-                await stop.wait()
+                await until_stopped(stop, store)
 
 
 async def backup(args: Namespace) -> None:
+    from ballotbox.embedded.backup import back_up  # Only a host needs RocksDB otherwise.
+
     async with location(args).open() as (store, _):
         if not isinstance(store.table, EmbeddedTable):
             raise TallyroomError("backup is for an embedded store: DynamoDB has point-in-time recovery")
-        await store.table.backup(Path(args.directory))
+        await back_up(store.table.link, Path(args.directory))
+        say(f"Copied the store to {args.directory}. The secret is not in it: to serve it, set {VARIABLE}.")
         await record_act(store, "backup")
-    say(f"Copied the store to {args.directory}. The secret is not in it: to serve the copy, set {VARIABLE}.")
