@@ -31,7 +31,7 @@ class Heat(NamedTuple):
 
 
 HEATS = {
-    "single": Heat(1, 256, False, ("redis", "postgres"), 2),
+    "single": Heat(1, 256, False, ("redis", "postgres", "grouped"), 1.2),
     "batch": Heat(1000, 8, False, ("redis", "postgres"), 2),
     "dynamodb-single": Heat(1, 256, True, ("dynamodb",), 8),
     "dynamodb-batch": Heat(200, 4, True, ("dynamodb",), 30),

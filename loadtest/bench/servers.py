@@ -39,7 +39,7 @@ def backend(name: str) -> Iterator[int]:
         if name == "redis":
             flags = ["--bind", "127.0.0.1", "--appendonly", "yes", "--appendfsync", "always", "--save", ""]
             stack.enter_context(listening(["redis-server", "--port", port, "--dir", folder, *flags], port))
-        elif name == "postgres":
+        elif name in ("postgres", "grouped", "jsonb"):
             if not (found := sorted(Path("/usr/lib/postgresql").glob("*/bin"))):
                 raise TallyroomError("this needs PostgreSQL: on Debian, apt-get install postgresql")
             options: dict[str, Any] = {"cwd": folder}

@@ -98,7 +98,7 @@ async def _gateway(args: Namespace) -> AsyncIterator[tuple[Definition, Outlet, S
 @contextlib.asynccontextmanager
 async def _store(args: Namespace) -> AsyncIterator[tuple[Definition, Outlet, Store | None]]:
     place = location(args)
-    async with place.open() as (store, election):
+    async with place.open("manage" if args.dry_run else "vote") as (store, election):
         keyring, definition = place.keyring(election), election.definition
         await (watch := PollsWatch(store, election)).refresh()
         if watch.polls.stage != "open":
