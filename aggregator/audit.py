@@ -1,6 +1,7 @@
 """The audit: recounts the vote items, and compares them with voters, journal, epochs, counters and board."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -12,7 +13,9 @@ from ballotbox.election import Election
 from ballotbox.epochs import Epoch, last_done_epoch
 from ballotbox.store import Store
 
-_SETTLE_S = 1
+# How long a commit may show in part. DynamoDB sets no limit, but finishes a stalled one within seconds.
+PARTIAL_COMMIT_MAX_S = 30
+_CLOCK_ERROR_S = 300
 
 Progress = Callable[[int], Callable[[int], None]]  # Given the items expected, returns the way to report some.
 
@@ -24,63 +27,94 @@ class Audit(NamedTuple):
     differences: dict[str, str]  # By partition, or other thing that differs.
 
 
+class _Bounds(NamedTuple):
+    """What a recount must lie between: a tally from before its scan, and one from after."""
+
+    lows: dict[str, int]
+    highs: dict[str, int]
+    shards: dict[str, int]
+    newest_epoch: int
+
+
 async def audit(store: Store, election: Election, progress: Progress) -> Audit:
-    """Exact after `close`. Before it, each recount must lie between a tally before and one after."""
-    first = await _compare(store, election, progress, margin_s=0)
-    if not first.differences or store.traits.commits_show_whole:
-        return first
-    # A scan can see part of a commit. That passes, and damage does not.
-    second = await _compare(store, election, progress, margin_s=_SETTLE_S)
-    return second._replace(
-        differences={k: v for k, v in second.differences.items() if k in first.differences}
-    )
+    """Exact after `close`. Before it, each recount must lie between a tally before and one after.
 
-
-async def _compare(store: Store, election: Election, progress: Progress, margin_s: float) -> Audit:
-    """The margin lets the commits that one reading saw in part become whole before the next."""
+    Votes and folds that arrive meanwhile only move a partition between those two tallies. But DynamoDB shows
+    a commit item by item, so a scan can lack an item that the first tally counted, or have one that the
+    second did not. A later scan cures the former and a later tally the latter, while damage stays. So a
+    partition is in doubt until any of its scans lies between the first tally and the newest one, and is
+    reported only if none does once every commit has had time to become whole.
+    """
     done = await last_done_epoch(store)
     before = await tally(store, election, verify=False)
-    low = _flat(before)
-    recount = Recount(election, done)
-    await asyncio.sleep(margin_s)
-    await recount.run(store, progress(2 * sum(low.values()) + len(low) + sum(done.ends)))
-    after = before
-    if not before.final:
-        await asyncio.sleep(margin_s)
-        after = await tally(store, election, verify=False)
-    newest_epoch = (await last_done_epoch(store)).number + (not before.final)
-    differences = dict(_partition_differences(recount, low, after, newest_epoch))
-    differences |= _bookkeeping_differences(recount, done)
+    lows = _flat(before)
+
+    async def scan() -> tuple[Recount, _Bounds]:
+        recount = Recount(election, done)
+        await recount.run(store, progress(2 * sum(lows.values()) + len(lows) + sum(done.ends)))
+        after = before if before.final else await tally(store, election, verify=False)
+        shards = {name: n for listing in after.listings.values() for name, n in listing.shards.items()}
+        newest_epoch = (await last_done_epoch(store)).number + (not before.final)
+        return recount, _Bounds(lows, _flat(after), shards, newest_epoch)
+
+    recount, bounds = await scan()
+    differences = dict(_bookkeeping_differences(recount, done))
     differences |= await board_differences(store, election, done)
+    doubts: dict[str, list[Sums]] = {}
+    for partition in sorted({*bounds.highs, *recount.partitions}):
+        sums = recount.partitions.get(partition) or Sums()
+        if difference := _lasting_difference(partition, sums, bounds):
+            differences[partition] = difference
+        elif _difference(partition, sums, bounds):
+            doubts[partition] = [sums]
+
+    long_closed = done.final and time.time() - done.at > PARTIAL_COMMIT_MAX_S + _CLOCK_ERROR_S
+    waited_out = store.traits.commits_show_whole or long_closed
+    pause_s, deadline = 0.5, time.monotonic() + PARTIAL_COMMIT_MAX_S
+    while doubts and not waited_out:
+        left_s = deadline - time.monotonic()
+        await asyncio.sleep(max(0, min(pause_s, left_s)))
+        waited_out, pause_s = left_s <= pause_s, 2 * pause_s
+        recount, bounds = await scan()
+        for partition, scans in list(doubts.items()):
+            scans.append(recount.partitions.get(partition) or Sums())
+            if not all(_difference(partition, sums, bounds) for sums in scans):
+                del doubts[partition]
+    differences |= {
+        partition: _difference(partition, scans[-1], bounds) for partition, scans in doubts.items()
+    }
     votes = [sums.votes for sums in recount.partitions.values() if sums.votes]
-    return Audit(before.final, sum(votes), len(votes), differences)
+    return Audit(before.final, sum(votes), len(votes), dict(sorted(differences.items())))
 
 
 def _flat(result: Tally) -> dict[str, int]:
     return {partition: votes for counts in result.counts.values() for partition, votes in counts.items()}
 
 
-def _partition_differences(
-    recount: Recount, lows: dict[str, int], after: Tally, newest_epoch: int
-) -> Iterator[tuple[str, str]]:
-    highs = _flat(after)
-    shards = {partition: n for listing in after.listings.values() for partition, n in listing.shards.items()}
-    for partition in sorted({*highs, *recount.partitions}):
-        low, high = lows.get(partition, 0), highs.get(partition, 0)
-        sums = recount.partitions.get(partition) or Sums()
-        counts = sums.votes, sums.voters, sums.journal
-        if min(counts) < low or max(*counts, sums.counter) > high:
-            found = "{} vote items, {} voters, {} in the journal".format(*counts)
-            tallied = low if low == high else f"{low} to {high}"
-            yield partition, f"{found}, counter {sums.counter}, tally {tallied}"
-        elif sums.counter_epoch > newest_epoch:
-            yield partition, f"its counter is at epoch {sums.counter_epoch}, which does not exist"
-        elif sums.shards > shards.get(partition, 0):
-            yield partition, "it has votes in a shard that the directory does not list"
-        elif low == high and sums.votes_against_voters:
-            yield partition, "its vote items are not the ones that its voters point to"
-        elif low == high and sums.voters_against_journal:
-            yield partition, "its voters are not the ones that the journal recorded"
+def _lasting_difference(partition: str, sums: Sums, bounds: _Bounds) -> str:
+    """One that no commit in part can explain, since a tally is itself made of the journal and counters."""
+    low, high = bounds.lows.get(partition, 0), bounds.highs.get(partition, 0)
+    if not low <= sums.journal <= high or sums.counter > high or sums.counter_epoch > bounds.newest_epoch:
+        return _difference(partition, sums, bounds)
+    return ""
+
+
+def _difference(partition: str, sums: Sums, bounds: _Bounds) -> str:
+    """Empty if there is none."""
+    low, high = bounds.lows.get(partition, 0), bounds.highs.get(partition, 0)
+    counts = sums.votes, sums.voters, sums.journal
+    if min(counts) < low or max(*counts, sums.counter) > high:
+        found = "{} vote items, {} voters, {} in the journal".format(*counts)
+        return f"{found}, counter {sums.counter}, tally {low if low == high else f'{low} to {high}'}"
+    if sums.counter_epoch > bounds.newest_epoch:
+        return f"its counter is at epoch {sums.counter_epoch}, which does not exist"
+    if sums.shards > bounds.shards.get(partition, 0):
+        return "it has votes in a shard that the directory does not list"
+    if low == high and sums.votes_against_voters:
+        return "its vote items are not the ones that its voters point to"
+    if low == high and sums.voters_against_journal:
+        return "its voters are not the ones that the journal recorded"
+    return ""
 
 
 def _bookkeeping_differences(recount: Recount, done: Epoch) -> Iterator[tuple[str, str]]:

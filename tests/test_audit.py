@@ -36,6 +36,11 @@ def tamper(rig, changes):
     rocks.close()
 
 
+async def differences(rig):
+    async with open_store(rig) as (store, election):
+        return set((await audit(store, election, lambda _: lambda _: None)).differences)
+
+
 @pytest.fixture
 def closed(rig):
     rig.init(LIVE)
@@ -49,7 +54,8 @@ def closed(rig):
     return rig, asyncio.run(read())
 
 
-def test_each_kind_of_damage_is_named(closed):
+def test_each_kind_of_damage_is_named(closed, monkeypatch):
+    monkeypatch.setattr("aggregator.audit.PARTIAL_COMMIT_MAX_S", 0.01)
     rig, items = closed
     a_vote = min(key for key in items if key.startswith(ALBANY + keys.VOTE_MARK))
     a_voter = next(key for key, value in items.items() if key[0] == "@" and value.startswith("bob"))
@@ -58,10 +64,6 @@ def test_each_kind_of_damage_is_named(closed):
         keys.key(keys.EPOCHS, keys.numbered(1)),
         keys.key(keys.BOARD, "national"),
     )
-
-    async def differences():
-        async with open_store(rig) as (store, election):
-            return set((await audit(store, election, lambda _: lambda _: None)).differences)
 
     for changes, expected in [
         ({}, set()),
@@ -78,7 +80,7 @@ def test_each_kind_of_damage_is_named(closed):
         ({board: items[board].replace("[12,11,0]", "[11,12,0]")}, {"board national"}),
     ]:
         tamper(rig, changes)
-        assert asyncio.run(differences()) == expected, changes
+        assert asyncio.run(differences(rig)) == expected, changes
         tamper(rig, {key: items.get(key) for key in changes})
 
 
@@ -95,10 +97,11 @@ def test_a_damaged_counter_stops_the_tally_and_can_be_rebuilt(closed):
     rig.run("audit")
 
 
-def test_before_the_close_an_audit_is_provisional_and_still_finds_damage(rig):
+def test_before_the_close_an_audit_is_provisional_and_still_finds_damage(rig, monkeypatch):
+    monkeypatch.setattr("aggregator.audit.PARTIAL_COMMIT_MAX_S", 0.01)
     rig.init(LIVE)
     with rig.serve("--no-fold") as server:
         cast(server.url, rig.key(), votes(30))
         assert "Everything agrees (provisional" in rig.run("audit")
     tamper(rig, {keys.vote(TROY, "10001", "f" * 32): ""})
-    assert TROY in rig.attempt("audit").stdout
+    assert asyncio.run(differences(rig)) == {TROY}

@@ -26,7 +26,6 @@ class Database:
         self.traits = traits
         self.items = {}
         self.happened = Counter()
-        self.torn_spans = []  # From when to when each commit could be seen in part.
         self._dice = dice
         self._watcher = watcher
         self._partitions = defaultdict(dict)
@@ -67,8 +66,7 @@ class Database:
             self.happened["commit landed late"] += 1
         if fate.twice:
             self.happened["commit sent twice"] += 1
-        shown_s = self._transact(writes, fate, lambda: reply(self._existing(commit) if fate.twice else None))
-        self.torn_spans.append((self._loop.time(), self._loop.time() + shown_s))
+        self._transact(writes, fate, lambda: reply(self._existing(commit) if fate.twice else None))
         return None
 
     def _existing(self, commit):
@@ -105,12 +103,11 @@ class Database:
         return None
 
     def _transact(self, writes, fate, done):
-        """Returns how long the last item takes to show."""
         if not fate.shows_s or self.traits.commits_show_whole:
             for key, value in writes.items():
                 self.put(key, value)
             done()
-            return 0
+            return
         self.happened["transaction shown in part"] += 1
         unseen = set(writes)
         self._locked |= unseen
@@ -125,4 +122,3 @@ class Database:
         delays = [fate.shows_s.get(kind_of(key), 0) * self._dice.uniform(0.8, 1) for key in writes]
         for key, delay_s in zip(writes, delays, strict=True):
             self._loop.call_later(delay_s, show, key)
-        return max(delays)

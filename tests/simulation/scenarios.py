@@ -251,8 +251,8 @@ async def an_audit_meets_shards_that_no_fold_has_listed(world):
     await _read_a_city_that_has_just_spread(world, world.audit)
 
 
-async def _read_after_a_commit_beat_the_seal(world, reading):
-    async with meanwhile(gateway_with(world, Fate(shows_s={"vote": 0.95})).send(world.paper())):
+async def _read_after_a_commit_beat_the_seal(world, reading, unseen_s=0.95):
+    async with meanwhile(gateway_with(world, Fate(shows_s={"vote": unseen_s})).send(world.paper())):
         await world.close()
         await reading()
 
@@ -264,15 +264,17 @@ async def zips_are_counted_before_the_last_vote_item_shows(world):
 
 @scenario
 async def the_final_audit_begins_before_the_last_vote_item_shows(world):
-    await _read_after_a_commit_beat_the_seal(world, world.audit)
+    await _read_after_a_commit_beat_the_seal(world, world.audit, unseen_s=25)
 
 
 @scenario
 async def audits_run_while_some_commit_always_shows_in_part(world):
     async def vote_slowly(unseen):
-        gateway = gateway_with(world, *[Fate(shows_s={unseen: 0.9})] * 5)
+        gateway = gateway_with(world, *[Fate(shows_s={unseen: 10})] * 5)
         for _ in range(5):
-            await gateway.send(world.paper(city=unseen))
+            await gateway.send(paper := world.paper(city=unseen, request_id="once"))
+            while "unknown" in await gateway.send(paper):
+                pass
 
     async with meanwhile(together(vote_slowly("vote"), vote_slowly("entry"))):
         await world.audit()

@@ -20,7 +20,7 @@ from ballotbox.store import Store
 from ballotbox.table import Traits
 from ingest.intake import Intake
 from ingest.stations import Station
-from tests.simulation.clock import CLOCK_ERROR_S, now
+from tests.simulation.clock import CLOCK_ERROR_S
 from tests.simulation.connection import Connection
 from tests.simulation.database import Database
 from tests.simulation.ledger import Ledger, Paper
@@ -43,7 +43,6 @@ LIKE_DYNAMODB = Traits(
 LIKE_EMBEDDED = LIKE_DYNAMODB._replace(
     commits_in_flight=1, keys_per_call=100, partitions_throttle=False, commits_show_whole=True
 )
-AUDIT_ALLOWS_TORN_S = 1  # A commit that shows in part for longer cannot be told from damage.
 KEYRING = Keyring(bytes(32), ELECTION.id)
 STATION = Station("station")
 
@@ -145,12 +144,9 @@ class World:
         self.ledger.counted("board", floor, counts, lambda paper: paper.state)
 
     async def audit(self):
-        began, result = now(), await audit(self.store(), ELECTION, lambda _: lambda _: None)
+        result = await audit(self.store(), ELECTION, lambda _: lambda _: None)
         self.ledger.note("final audit" if result.final else "provisional audit", result.votes)
-        stalls = [
-            end > began and end - start > AUDIT_ALLOWS_TORN_S for start, end in self.database.torn_spans
-        ]
-        self.ledger.require(not result.differences or any(stalls), "audit", result.differences)
+        self.ledger.require(not result.differences, "audit", result.differences)
 
     async def rebuild(self, connection=None, damaged=()):
         try:
