@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 import contextlib
+import logging
 import re
 from typing import TypeVar
 
@@ -13,6 +14,7 @@ from ballotbox.api.messages import BATCH_VOTES_MAX, Batch, Vote
 from ballotbox.errors import Invalid
 
 T = TypeVar("T")
+log = logging.getLogger(__name__)
 VOTE_BYTES_MAX = 16 << 10
 BATCH_BYTES_MAX = 10 << 20  # 10,000 votes with every field at its longest take 8.5 MB.
 _ARRIVING_BYTES_MAX = 128 << 20
@@ -57,6 +59,7 @@ class Bodies:
                     size += len(part)
                     self._arriving_bytes += len(part)
                     if self._arriving_bytes > _ARRIVING_BYTES_MAX:
+                        log.warning("overloaded", extra={"cause": "too many bodies are still arriving"})
                         raise Invalid("unavailable", "the gateway is overloaded: send it again")
         except (OSError, web.RequestPayloadError):
             raise Invalid("incomplete_body", f"the body did not arrive whole within {_ARRIVAL_S} s") from None

@@ -1,7 +1,9 @@
 """Station keys: making, listing and revoking them, and a gateway's short memory of which are good."""
 
 import asyncio
+import contextlib
 import hashlib
+import logging
 import secrets
 import time
 from datetime import datetime
@@ -21,10 +23,13 @@ from ballotbox.tasks import fan_out
 from ballotbox.text import clean_field, name_key
 from ingest.credentials import STATION, bad_credential, signed, verified
 
-# A revoked key must stop within five seconds, also on a gateway that cannot reach the table.
+log = logging.getLogger(__name__)
+# A revoked key must stop within five seconds, also on a gateway that cannot reach the table. So a request
+# passes only on a read of its key that began no longer than this before it came, however long that read took.
 _TRUST_S = 4.5
 _RECHECK_S = 1.5
 _WAIT_S = 3
+_WAIT_MAX_S = 20
 # Once a check has failed the table is probably down, and a request is better off with a quick 503.
 _DOUBT_S = 5
 _WAIT_IN_DOUBT_S = 0.25
@@ -92,8 +97,9 @@ class Stations:
         self._store = store
         self._keyring = keyring
         self._checked: dict[str, tuple[float, Station | None]] = {}
-        self._checking: dict[str, asyncio.Task[None]] = {}
+        self._checking: dict[str, asyncio.Task[bool]] = {}
         self._doubt_until = 0.0
+        self._read_s = 0.0  # How long the last read took.
 
     def recent(self, key: str) -> Station | None:
         """The station, if its key was found good a moment ago."""
@@ -104,34 +110,43 @@ class Stations:
         return station
 
     async def check(self, key: str) -> Station:
-        if not self._is_known(key):
-            wait_s = _WAIT_IN_DOUBT_S if time.monotonic() < self._doubt_until else _WAIT_S
-            await asyncio.wait([self._start_check(key)], timeout=wait_s)
-            if not self._is_known(key):
+        since = time.monotonic() - _TRUST_S
+        if not self._was_read(key, since):
+            # On a slow table it may take a read that began too early, and then another.
+            wait_s = min(max(_WAIT_S, 2.5 * self._read_s), _WAIT_MAX_S)
+            in_doubt = time.monotonic() < self._doubt_until
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_WAIT_IN_DOUBT_S if in_doubt else wait_s):
+                    while not self._was_read(key, since) and await asyncio.shield(self._start_check(key)):
+                        pass
+            if not self._was_read(key, since):
                 self._doubt_until = time.monotonic() + _DOUBT_S
                 raise Invalid("unavailable", "the station key cannot be checked just now: send it again")
         if station := self._checked[key][1]:
             return station
         raise bad_credential("this station key has been revoked")
 
-    def _is_known(self, key: str) -> bool:
-        return key in self._checked and time.monotonic() - self._checked[key][0] < _TRUST_S
+    def _was_read(self, key: str, since: float) -> bool:
+        return key in self._checked and self._checked[key][0] > since
 
-    def _start_check(self, key: str) -> asyncio.Task[None]:
+    def _start_check(self, key: str) -> asyncio.Task[bool]:
         if key not in self._checking:
             name, _ = verified(self._keyring, key)
             self._checking[key] = asyncio.create_task(self._read(key, name))
         return self._checking[key]
 
-    async def _read(self, key: str, name: str) -> None:
+    async def _read(self, key: str, name: str) -> bool:
+        """Whether the table answered. If not, the key's last check runs out, and its requests get 503."""
         began = time.monotonic()
         try:
             record = _decoded(stored) if (stored := await self._store.get_one(_item(name))) else None
-        except TallyroomError:
-            return  # The key's last check runs out, and its requests get 503.
+        except TallyroomError as error:
+            log.warning("station key not checked", extra={"cause": str(error)})
+            return False
         finally:
             del self._checking[key]
-        station, self._doubt_until = None, 0
+        station, self._doubt_until, self._read_s = None, 0, time.monotonic() - began
         if record and not record.revoked_at and record.key_hash == _hash(key):
             station = Station(key, frozenset(record.states), record.name)
         self._checked[key] = began, station
+        return True

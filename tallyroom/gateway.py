@@ -23,15 +23,15 @@ from ingest.admission import ANSWER_S
 from ingest.closing import LAST_COMMIT_S, seconds_past_closing_time
 from ingest.intake import Intake
 from ingest.routes import VoteRoutes
+from tallyroom.connections import Server
 from tallyroom.metrics import Metrics
 from tallyroom.openapi import openapi
 
-_PATIENCE_S = 2  # A voter is waiting, and the batcher has retries of its own.
+_PATIENCE_S = 2  # A voter is waiting, and the pipeline has retries of its own.
 _READY_WITHIN_S = 5
 _LEARN_CITIES_S = 30
 _WATCH_CLOCK_S = 0.25
 _DRAIN_S = ANSWER_S + 1  # Longer than any request may wait for its answer.
-_IDLE_CONNECTION_S = 75  # Longer than a load balancer's usual 60, so that it closes first.
 
 
 def bound_socket(host: str, port: int, shared: bool) -> socket.socket:
@@ -58,6 +58,7 @@ class Gateway:
         self._results = ResultRoutes(self._patient_store, election, self._feed)
         self._metrics = Metrics(self._intake.meter, self._feed, self._results, worker)
         self._openapi = openapi()
+        self._refresh_s = 0.0
 
     def _health_routes(self) -> Routes:
         return {("GET", "/healthz"): self._healthy, ("GET", "/readyz"): self._ready}
@@ -79,7 +80,7 @@ class Gateway:
         async with contextlib.AsyncExitStack() as stack:
             await self._warm_up()
             chores = [
-                asyncio.create_task(every(self._store.traits.refresh_interval_s, self._feed.refresh)),
+                asyncio.create_task(every(self._store.traits.refresh_interval_s, self._refresh)),
                 asyncio.create_task(every(_LEARN_CITIES_S, self._learn_cities)),
                 asyncio.create_task(every(_WATCH_CLOCK_S, self._end_commits_after_closing_time)),
             ]
@@ -93,8 +94,13 @@ class Gateway:
             yield
 
     async def _warm_up(self) -> None:
-        await self._patient_store.persist(self._feed.refresh)
+        await self._patient_store.persist(self._refresh)
         await self._learn_cities()
+
+    async def _refresh(self) -> None:
+        began = time.monotonic()
+        await self._feed.refresh()
+        self._refresh_s = time.monotonic() - began
 
     async def _learn_cities(self) -> None:
         await self._intake.checker.cities.learn(self._patient_store)
@@ -109,7 +115,8 @@ class Gateway:
 
     async def _ready(self, request: web.BaseRequest) -> web.Response:
         # Not by phase or load: a balancer that dropped busy gateways would overload the rest.
-        if time.monotonic() - self._watch.read_at > _READY_WITHIN_S:
+        # A slow table is read less often, but it does answer.
+        if time.monotonic() - self._watch.read_at > _READY_WITHIN_S + 2 * self._refresh_s:
             raise Invalid("unavailable", "the store is not answering")
         return json_response({"status": "ready"})
 
@@ -123,10 +130,7 @@ class Gateway:
 
 
 async def _listen(stack: contextlib.AsyncExitStack, routes: Routes, listener: socket.socket) -> None:
-    server = web.Server(
-        Router(routes).handle, access_log=None, auto_decompress=False, keepalive_timeout=_IDLE_CONNECTION_S
-    )
-    runner = web.ServerRunner(server, shutdown_timeout=_DRAIN_S)
+    runner = web.ServerRunner(Server(Router(routes).handle), shutdown_timeout=_DRAIN_S)
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
     await web.SockSite(runner, listener, backlog=4096).start()

@@ -1,7 +1,8 @@
 """An aioboto3 client that only signs and sends: msgspec writes and reads the JSON, many times faster."""
 
-import asyncio
 import contextlib
+import logging
+import re
 import zlib
 from collections.abc import AsyncIterator
 from typing import Any
@@ -10,10 +11,15 @@ import aioboto3
 import aiohttp
 import msgspec
 from aiobotocore.config import AioConfig
-from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, NoRegionError
+from botocore.exceptions import BotoCoreError, ClientError, NoRegionError
 
+from ballotbox.dynamodb.credentials import Credentials
+from ballotbox.dynamodb.timeouts import Timeouts
 from ballotbox.errors import TallyroomError, Unavailable
 
+log = logging.getLogger(__name__)
+# A server has a log. A command has none, and says only what made it give up.
+logging.getLogger(__package__).addHandler(logging.NullHandler())
 THROTTLES = frozenset(
     {"ProvisionedThroughputExceededException", "ThrottlingException", "RequestLimitExceeded"}
 )
@@ -25,6 +31,10 @@ _PASSING = THROTTLES | {
     "RequestTimeoutException",
 }
 _CONNECTIONS = 128
+# Why a call was throttled: such as TableWriteKeyRangeThroughputExceeded, or a cancelled transaction's code.
+_THROTTLE_REASON = re.compile(
+    rb'"(?:reason"\s*:\s*"(\w+)|Code"\s*:\s*"(ThrottlingError|ProvisionedThroughputExceeded))"'
+)
 
 
 class Declined(Exception):
@@ -57,8 +67,10 @@ def _keep_reply(response_dict: dict[str, Any], customized_response_dict: dict[st
 
 
 class Client:
-    def __init__(self, boto: Any, table: str) -> None:
+    def __init__(self, boto: Any, credentials: Credentials, table: str) -> None:
         self._boto = boto
+        self._credentials = credentials
+        self._timeouts = Timeouts()
         self.table = table
         boto.meta.events.register("provide-client-params.dynamodb", _keep_request)
         boto.meta.events.register("before-call.dynamodb", _send_request)
@@ -67,32 +79,50 @@ class Client:
     async def call(
         self, operation: str, request: object, expected: frozenset[str] = frozenset(), timeout_s: float = 10
     ) -> bytes:
-        """One attempt. The timeout also covers the wait for a connection, which botocore leaves open."""
-        # botocore's endpoint rules look for a batch's tables in the parameters, not in the body.
-        tables: dict[str, Any] = {"RequestItems": {self.table: {}}} if operation == "batch_get_item" else {}
+        """One attempt. The timeout grows on a slow table, and also covers the wait for a connection."""
+        self._credentials.renew_if_due()
         try:
-            async with asyncio.timeout(timeout_s):
-                reply = await getattr(self._boto, operation)(body=msgspec.json.encode(request), **tables)
-        except ClientError as error:
-            raise self._translated(error.response, expected) from None
-        except NoCredentialsError:
-            raise TallyroomError(
-                "no AWS credentials were found: set AWS_PROFILE, or the access keys"
-            ) from None
+            reply = await self._timeouts.limited(operation, self._send(operation, request), timeout_s)
         except (BotoCoreError, aiohttp.ClientError, OSError) as error:
-            raise Unavailable(f"DynamoDB did not answer: {str(error) or 'timed out'}") from None
+            cause = f"DynamoDB did not answer: {str(error) or 'timed out'}"
+            log.warning("DynamoDB call failed", extra={"operation": operation, "cause": cause})
+            raise Unavailable(cause) from None
+        if "Error" in reply:
+            raise self._translated(operation, reply, expected)
         body: bytes = reply["body"]
         return body
 
-    def _translated(self, response: dict[str, Any], expected: frozenset[str]) -> Exception:
-        code, message = response["Error"].get("Code", ""), response["Error"].get("Message", "")
+    async def stop(self) -> None:
+        await self._timeouts.stop()
+        await self._credentials.stop()
+
+    async def _send(self, operation: str, request: object) -> dict[str, Any]:
+        """An error from DynamoDB is returned like any reply, since it too shows how long an answer takes."""
+        # botocore's endpoint rules look for a batch's tables in the parameters, not in the body.
+        tables: dict[str, Any] = {"RequestItems": {self.table: {}}} if operation == "batch_get_item" else {}
+        try:
+            return dict(await getattr(self._boto, operation)(body=msgspec.json.encode(request), **tables))
+        except ClientError as error:
+            if "body" not in error.response:  # It is from STS or the like, while the call was being signed.
+                raise Unavailable(f"the AWS credentials cannot be renewed: {error}") from None
+            return dict(error.response)
+
+    def _translated(self, operation: str, reply: dict[str, Any], expected: frozenset[str]) -> Exception:
+        code, metadata = reply["Error"].get("Code", ""), reply["ResponseMetadata"]
+        reasons = sorted({b"".join(found).decode() for found in _THROTTLE_REASON.findall(reply["body"])})
+        cause = f"DynamoDB answered {code}: {', '.join(reasons) or reply['Error'].get('Message', '')}"
+        if request_id := metadata.get("RequestId"):
+            cause += f" (request id {request_id})"
+        # Callers retry or expect most of these, so this is the one place that sees them all.
+        if code not in expected or code in THROTTLES or reasons:
+            log.warning("DynamoDB call failed", extra={"operation": operation, "cause": cause})
         if code in expected:
-            return Declined(code, response["body"])
-        if code in _PASSING or response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
-            return Unavailable(f"DynamoDB answered {code}")
+            return Declined(code, reply["body"])
+        if code in _PASSING or metadata["HTTPStatusCode"] >= 500:
+            return Unavailable(cause)
         if code == "ResourceNotFoundException":
             return NoSuchTable(f"there is no table {self.table}: run `tallyroom init`, or give --store")
-        return TallyroomError(f"DynamoDB answered {code}: {message}")
+        return TallyroomError(cause)
 
 
 @contextlib.asynccontextmanager
@@ -106,9 +136,14 @@ async def open_client(table: str) -> AsyncIterator[Client]:
     )
     async with contextlib.AsyncExitStack() as stack:
         try:
-            boto = await stack.enter_async_context(aioboto3.Session().client("dynamodb", config=config))
+            session = aioboto3.Session()
+            boto = await stack.enter_async_context(session.client("dynamodb", config=config))
+            credentials = Credentials(await session.get_credentials())
         except NoRegionError:
             raise TallyroomError("no AWS region is set: set AWS_DEFAULT_REGION") from None
         except (BotoCoreError, ValueError) as error:
             raise TallyroomError(f"the AWS settings are wrong: {error}") from None
-        yield Client(boto, table)
+        await credentials.fetch()
+        client = Client(boto, credentials, table)
+        stack.push_async_callback(client.stop)
+        yield client

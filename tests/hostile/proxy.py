@@ -159,6 +159,7 @@ class HostileDynamoDB:
             reply.body.translate(_OTHER_DIGITS) + b" " if self._strikes("damaged_reply", call) else reply.body
         )
         headers = {"Content-Type": "application/x-amz-json-1.0", "x-amz-crc32": checksum}
+        headers["x-amzn-RequestId"] = f"REQUEST{self.meter.calls.total()}"
         return web.Response(status=reply.status, body=body, headers=headers)
 
     async def _answer(self, call: Call) -> Reply | None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
@@ -20,6 +21,7 @@ COMMITS = frozenset({"commit"})
 class Gateway:
     def __init__(self, server, key):
         self.url, self.process, self.key = server.url, server.process, key
+        self.log = server.log
 
     def send(self, voter, **more):
         return call(self.url, "/v1/votes", vote(voter, request_id="r", **more), self.key)
@@ -103,7 +105,7 @@ def test_a_revoked_key_cannot_outlive_an_outage(gateway, hostile, proxy, dynamod
     assert proxy.meter.calls["commit"] == commits
 
 
-def test_metrics_count_retries_by_cause(gateway, hostile, proxy):
+def test_metrics_and_the_log_give_the_cause_of_each_retry(gateway, hostile, proxy):
     assert gateway.retries("throttled") == gateway.retries("conflict") == 0
     gateway.get_through("first")
     assert gateway.retries("repeat")
@@ -117,6 +119,9 @@ def test_metrics_count_retries_by_cause(gateway, hostile, proxy):
         gateway.get_through(fault)
         assert gateway.retries(cause) > before
     assert (gateway.retries("throttled"), gateway.retries("conflict")) == (2, 0)
+    logged = gateway.log.read_text()
+    for reason in ("InternalServerError", r"TableWrite\w+Exceeded", r"CanceledException: (Thrott|Provis)\w+"):
+        assert re.search(rf"{reason} \(request id REQUEST\d+\)", logged), logged
 
     with hostile.serve("--no-fold") as server, ThreadPoolExecutor() as pool:
         rival = Gateway(server, gateway.key)

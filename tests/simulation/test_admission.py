@@ -1,6 +1,7 @@
 """Who is turned away, and how soon. All times are virtual."""
 
 import asyncio
+import contextlib
 import functools
 
 import pytest
@@ -9,10 +10,11 @@ from ballotbox.errors import Invalid, Unavailable
 from ingest.admission import ANSWER_S, WAITING_VOTES_MAX, Admission
 from ingest.ballot import Ballot
 from ingest.pipeline import Pipeline
+from ingest.stations import Stations, create_key
 from tests.simulation.clock import now, simulate
 from tests.simulation.scenarios import play
 from tests.simulation.weather import Fate
-from tests.simulation.world import LIKE_DYNAMODB, Gateway
+from tests.simulation.world import KEYRING, LIKE_DYNAMODB, Gateway
 
 
 def in_virtual_time(test):
@@ -117,7 +119,7 @@ async def test_waiting_votes_are_capped_and_an_outage_leaves_none_behind(voters)
 
 
 @pytest.mark.parametrize("call_s", [3, 6])
-def test_a_table_that_is_always_slow_answers_new_votes_and_resends(call_s):
+def test_a_table_that_is_always_slow_checks_keys_and_answers_new_votes_and_resends(call_s):
     class AlwaysSlow:
         def of_read(self, _):
             return Fate(send_s=call_s)
@@ -125,11 +127,19 @@ def test_a_table_that_is_always_slow_answers_new_votes_and_resends(call_s):
         of_write = of_read
 
     async def script(world):
+        key, stations = await create_key(world.store(), KEYRING, "one", []), Stations(world.store(), KEYRING)
         world.weather = AlwaysSlow()
+        with contextlib.suppress(Invalid):  # The first request shows how slow the table is.
+            await stations.check(key)
+        await asyncio.sleep(call_s)
+        for _ in range(3):
+            assert (await stations.check(key)).credential == key
+            await asyncio.sleep(2)
+        began = now()
         gateway, first = Gateway(world), world.paper(request_id="once")
         while await gateway.send(first) == ["unknown"]:
             await asyncio.sleep(1)
-            assert now() < 10 * call_s
+            assert now() - began < 10 * call_s
         assert await gateway.send(world.paper()) == ["accepted"]
         assert await gateway.send(first) == ["resent"]
 
