@@ -20,7 +20,7 @@ _ABBREVIATIONS = {"saint": "st", "sainte": "ste", "fort": "ft", "mount": "mt"}
 def town_key(city: str) -> str:
     """Equal for two spellings that results show as one town. No stored key depends on it.
 
-    The page's search has the same rules, in `folded` of aggregator/static/format.js.
+    The page's search follows these rules, in `searchForms` of aggregator/static/format.js.
     """
     plain = _APOSTROPHES.sub("", _ACCENTS.sub("", unicodedata.normalize("NFD", name_key(city))))
     words = [_ABBREVIATIONS.get(word, word) for word in _WORD_BREAKS.sub(" ", plain).split()]

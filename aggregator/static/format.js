@@ -38,5 +38,21 @@ export const clock = (time, { day, seconds }) =>
     second: seconds ? "2-digit" : undefined,
   });
 
-/** For searching: "canon" finds Cañon City. */
-export const folded = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+const ABBREVIATIONS = new Map(Object.entries({ saint: "st", sainte: "ste", fort: "ft", mount: "mt" }));
+
+/** The words of a name without case, accents or punctuation. */
+const plainWords = (text) =>
+  text
+    .toLowerCase()
+    .normalize("NFD")
+    .replace(/\p{M}|['`\u00b4\u02bb\u02bc\u2018\u2019\u2032]/gu, "")
+    .split(/[-.,\u2010-\u2015\s]+/);
+
+/**
+ * For searching: two spellings that ballotbox/towns.py takes as one town have the same first form.
+ * The second is as spelled, so that "Fort Lee" is found while the reader has only typed "for".
+ */
+export function searchForms(text) {
+  const words = plainWords(text);
+  return [words.map((word) => ABBREVIATIONS.get(word) ?? word).join(""), words.join("")];
+}

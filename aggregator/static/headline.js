@@ -1,7 +1,7 @@
 // The top of the page: who is ahead, in words and as a bar. Nobody wins until the count is final.
 
 import { byId, html, show } from "./dom.js";
-import { counted, isolated, moment, number, points } from "./format.js";
+import { counted, moment, number, points } from "./format.js";
 import { ahead } from "./race.js";
 
 export function showHeadline(race) {
@@ -39,21 +39,18 @@ function raceWords(race) {
         : `${names} ${board.final ? "takes" : "leads"} the popular vote by ${lead}, ${ofAll}.`;
     return [electorWords(race), popular];
   }
-  if (leaders.length > 1) return [`${names} are tied`, `Each has ${each}, ${ofAll}.`];
+  if (race.outcome.tie) return [`${names} are tied`, `Each has ${each}, ${ofAll}.`];
   return [`${names} ${board.final ? "finishes first" : "leads"}`, `Ahead by ${lead}, ${ofAll}.`];
 }
 
 function electorWords(race) {
-  const [first] = race.ranked;
-  const level = race.ranked.filter(({ electors }) => electors === first.electors).map(({ id }) => id);
-  const name = isolated(first.name);
-  if (!first.electors)
-    return race.board.final ? "No electors are awarded" : "Nobody leads for any electors yet";
-  if (level.length > 1) return `${race.names(level, 3)} are tied in electors`;
-  if (first.electors >= race.electors.majority) {
-    return `${name} ${race.board.final ? "wins" : "leads for"} a majority of electors`;
-  }
-  return `${name} ${race.board.final ? "has the most" : "leads in"} electors, short of a majority`;
+  const { leaders, winners, tie } = race.outcome;
+  const { final } = race.board;
+  const names = race.names(leaders, 3);
+  if (!leaders.length) return final ? "No electors are awarded" : "Nobody leads for any electors yet";
+  if (tie) return `${names} are tied in electors`;
+  if (winners.length) return `${names} ${final ? "wins" : "leads for"} a majority of electors`;
+  return `${names} ${final ? "has the most" : "leads in"} electors, short of a majority`;
 }
 
 /** The first two, in ballot order so that they keep their sides. List order never breaks a tie. */

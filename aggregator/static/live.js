@@ -3,20 +3,15 @@
 import { ask, backoff, pause } from "./network.js";
 
 const SILENCE_MS = 25_000; // The server sends a heartbeat every 10 s.
+const OLDER_BOARD_WAIT_MS = 3000;
 
 /** Never ends. `onConnection` is told "live", "polling" or "lost". */
 export async function followBoard(onBoard, onConnection) {
-  let newest = 0;
+  const deliver = inOrder(onBoard);
   let failures = 0;
-  const deliver = (board) => {
-    // A cache or another gateway may be behind. Time, unlike the epoch, also orders two elections.
-    if (board.turnout.at && board.turnout.at < newest) return;
-    newest = board.turnout.at;
-    onBoard(board);
-  };
   for (;;) {
     await visible();
-    const { status, body } = await ask("/v1/results", { cache: "no-cache" });
+    const { status, body } = await ask("v1/results", { cache: "no-cache" });
     if (status === 200 && body.turnout) {
       deliver(body);
       onConnection("polling");
@@ -32,6 +27,29 @@ export async function followBoard(onBoard, onConnection) {
     }
     await pause(backoff(failures++));
   }
+}
+
+/**
+ * Tells `onBoard` whether each board continues the one before, or is from another store.
+ * An older board may come from a cache or gateway that lags, and then a newer one soon follows.
+ * If none does, the server is serving a backup, and the older board is the truth.
+ */
+function inOrder(onBoard) {
+  let shown = null;
+  let older = null;
+  let timer = null;
+  const accept = (board, continues) => {
+    clearTimeout(timer);
+    timer = null;
+    shown = board;
+    onBoard(board, continues);
+  };
+  return (board) => {
+    if (board.election_id !== shown?.election_id) return accept(board, false);
+    if (board.turnout.at >= shown.turnout.at) return accept(board, true);
+    older = board;
+    timer ??= setTimeout(() => accept(older, false), OLDER_BOARD_WAIT_MS);
+  };
 }
 
 async function visible() {
@@ -50,7 +68,7 @@ async function readStream(onBoard) {
   let watchdog = setTimeout(end, SILENCE_MS);
   let streamed = false;
   try {
-    const response = await fetch("/v1/results/stream", { cache: "no-store", signal: stream.signal });
+    const response = await fetch("v1/results/stream", { cache: "no-store", signal: stream.signal });
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let unfinished = "";
     while (response.ok) {

@@ -1,4 +1,5 @@
-// A sortable table of states or cities. Each entry has `key`, `name`, `label`, `total` and maybe `standing`.
+// A sortable table of states or cities. Each entry has `key`, `name`, `label` and `total`. It may have a
+// `standing`, `ownLeaders` to show in place of the standing's, and `details` for a line below its row.
 
 import { html, onClick, show } from "./dom.js";
 import { alphabetically, number, points } from "./format.js";
@@ -6,38 +7,41 @@ import { alphabetically, number, points } from "./format.js";
 export const placeColumn = (title) => ({ title, value: ({ name }) => name, cell: ({ label }) => label });
 
 export const VOTES = {
-  title: "Votes",
+  title: "Total votes",
   class: "numeric",
   descending: true,
   value: ({ total }) => total,
   cell: ({ total }) => number(total),
 };
 
+export function leaderLabel(race, leaders) {
+  const sign = leaders.length > 1 ? html("span", { class: "tag" }, "Tied") : race.mark(leaders[0]);
+  return html("span", { class: "leader" }, sign, race.names(leaders, 3));
+}
+
 export function standingColumns(race) {
-  const isTie = (standing) => standing.leaders.length > 1;
-  const leader = (standing) => [
-    isTie(standing) ? html("span", { class: "tag" }, "Tied") : standing.leaders.map((id) => race.mark(id)),
-    race.names(standing.leaders, 3),
-  ];
+  // A merged row has no leaders where they might not be those of a place in it.
+  const ifLed = (read, otherwise) => (entry) =>
+    entry.standing?.leaders.length ? read(entry.standing) : otherwise;
+  const leader = ({ standing, ownLeaders }) => {
+    if (ownLeaders?.length) return ownLeaders;
+    if (standing?.leaders.length) return leaderLabel(race, standing.leaders);
+    return html("span", { class: "quiet" }, standing ? "Not shown" : "No votes");
+  };
   return [
-    {
-      title: "Leader",
-      value: ({ standing }) => (standing ? race.names(standing.leaders) : null),
-      cell: ({ standing }) =>
-        html("span", { class: standing ? "leader" : "quiet" }, standing ? leader(standing) : "No votes"),
-    },
+    { title: "Leader", value: ifLed(({ leaders }) => race.names(leaders), null), cell: leader },
     {
       title: "Share",
       class: "numeric wide-only",
       descending: true,
-      value: ({ standing }) => (standing ? Math.max(...standing.votes) / standing.total : null),
-      cell: ({ standing }) => standing?.leader_share ?? "–",
+      value: ifLed(({ votes, total }) => Math.max(...votes) / total, null),
+      cell: ifLed((standing) => standing.leader_share, "–"),
     },
     {
       title: "Lead",
       class: "numeric",
-      value: ({ standing }) => (standing ? standing.margin / standing.total : null),
-      cell: ({ standing }) => (standing?.margin ? points(standing.margin_share) : "–"),
+      value: ifLed(({ margin, total }) => margin / total, null),
+      cell: ifLed((standing) => (standing.margin ? points(standing.margin_share) : "–"), "–"),
     },
   ];
 }
@@ -111,10 +115,10 @@ export class PlaceTable {
 }
 
 function row([first, ...others], entry) {
-  return html(
-    "tr",
-    { "data-key": entry.key },
-    html("th", { scope: "row" }, first.cell(entry)),
-    others.map((column) => html("td", { class: column.class }, column.cell(entry))),
-  );
+  const cell = (column) => html("td", { class: column.class, "data-label": column.title }, column.cell(entry));
+  const details = entry.details && html("td", { colspan: others.length + 1 }, entry.details);
+  return [
+    html("tr", { "data-key": entry.key }, html("th", { scope: "row" }, first.cell(entry)), others.map(cell)),
+    details && html("tr", { class: "details", "data-key": `details of ${entry.key}` }, details),
+  ];
 }

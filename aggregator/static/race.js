@@ -1,4 +1,5 @@
 // Reads a board into what the views need. Under embargo it has no candidates at all.
+// Who leads, wins or is tied is always the server's word. The ranking here only orders lists.
 
 import { html } from "./dom.js";
 import { alphabetically, listed } from "./format.js";
@@ -10,6 +11,8 @@ export class Race {
   constructor(board, previous) {
     this.board = board;
     this.electors = board.electors?.standing ?? null;
+    this.outcome = board.national?.outcome;
+    this.stateLeaders = board.states?.leaders ?? {};
     this.turnout = board.turnout.by_state;
     this.rows = board.states?.rows ?? [];
     this.places = Object.keys({ ...this.turnout, ...this.electors?.by_state }).sort();

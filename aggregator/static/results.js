@@ -4,7 +4,7 @@ import { byId, html, show } from "./dom.js";
 import { moment } from "./format.js";
 import { showHeadline } from "./headline.js";
 import { followBoard } from "./live.js";
-import { PLACE_NAMES } from "./places.js";
+import { PLACE_NAMES, placeName } from "./places.js";
 import { Race } from "./race.js";
 import { Standings } from "./standings.js";
 import { StatePanel } from "./state-panel.js";
@@ -12,13 +12,18 @@ import { StateTable } from "./state-table.js";
 import { TileMap } from "./tile-map.js";
 import { showTimeline } from "./timeline.js";
 
-const CONNECTIONS = { live: "Live", polling: "Checking for updates", lost: "Offline" };
+const CONNECTIONS = { live: "Live", polling: "Checking for updates", behind: "Delayed", lost: "Offline" };
+const TROUBLES = {
+  behind: "The count is behind: these figures may lack recent votes.",
+  lost: "Connection lost. These figures may be out of date. Trying again…",
+};
 
 const standings = new Standings(byId("standings"));
 const map = new TileMap(choose);
 const table = new StateTable(choose);
 const panel = new StatePanel();
 let race = null;
+let connection = "polling";
 let opener = null; // Gets the focus back when the state's panel closes.
 
 function chosenState() {
@@ -29,16 +34,21 @@ function chosenState() {
 
 function choose(code, button) {
   opener = button;
-  history.replaceState(null, "", `#${code}`);
-  draw();
-  byId("state-name").focus({ preventScroll: true });
-  byId("state").scrollIntoView({ block: "nearest" });
+  if (location.hash !== `#${code}`) history.pushState(null, "", `#${code}`);
+  followAddress();
 }
 
 function closeState() {
-  history.replaceState(null, "", location.pathname + location.search);
+  if (location.hash) history.pushState(null, "", location.pathname + location.search);
+  followAddress();
+}
+
+/** Takes the reader to the state that the address names, or back to where they opened it. */
+function followAddress() {
   draw();
-  opener?.focus();
+  if (byId("state").hidden || !location.hash) return opener?.focus();
+  byId("state-name").focus({ preventScroll: true });
+  scrollBy(0, byId("state").getBoundingClientRect().top - byId("banners").offsetHeight);
 }
 
 function phaseWords({ phase, opens_at: opens, closes_at: closes }) {
@@ -48,8 +58,9 @@ function phaseWords({ phase, opens_at: opens, closes_at: closes }) {
   return phase === "released" ? "Results released" : "Polls closed";
 }
 
-function showMasthead(board) {
-  document.title = `${board.rehearsal ? "Rehearsal: " : ""}${board.name}: ${board.embargoed ? "turnout" : "results"}`;
+function showMasthead(board, chosen) {
+  const state = chosen && location.hash ? `${placeName(chosen)} · ` : "";
+  document.title = `${board.rehearsal ? "Rehearsal: " : ""}${state}${board.name}: ${board.embargoed ? "turnout" : "results"}`;
   byId("rehearsal").hidden = !board.rehearsal;
   show(byId("election"), board.name);
   show(
@@ -67,9 +78,10 @@ function showMasthead(board) {
 function draw() {
   const { board, places } = race;
   const chosen = chosenState();
-  showMasthead(board);
+  showMasthead(board, chosen);
+  showConnection();
   showHeadline(race);
-  byId("board").hidden = false;
+  byId("board").removeAttribute("aria-busy");
   byId("standings-section").hidden = board.embargoed;
   if (board.embargoed) standings.clear();
   else standings.show(race, board.national.standing, { national: true });
@@ -81,13 +93,28 @@ function draw() {
   panel.show(race, chosen);
 }
 
-function showConnection(state) {
-  const trouble = race
-    ? "Connection lost. These figures may be out of date. Trying again…"
-    : "The results cannot be reached. Trying again…";
+function showConnection() {
+  const state = connection !== "lost" && race?.board.behind ? "behind" : connection;
   byId("connection").className = state;
   show(byId("connection"), CONNECTIONS[state]);
-  show(byId("trouble"), state === "lost" && trouble);
+  show(byId("trouble"), race ? TROUBLES[state] : "The results cannot be reached. Trying again…");
+}
+
+function onConnection(state) {
+  connection = state;
+  showConnection();
+}
+
+function onBoard(board, continues) {
+  const first = !race;
+  // A lone state is open without being chosen. It must not close on its reader when a second one reports.
+  if (continues && !location.hash && byId("state").contains(document.activeElement)) {
+    history.replaceState(null, "", `#${chosenState()}`);
+  }
+  if (!continues) panel.forget();
+  race = new Race(board, continues ? race : null);
+  if (first) followAddress();
+  else draw();
 }
 
 byId("close-state").addEventListener("click", closeState);
@@ -95,15 +122,6 @@ byId("state").addEventListener("keydown", ({ key, target }) => {
   // In a search box that has text, Escape clears the text.
   if (key === "Escape" && !target.value) closeState();
 });
-addEventListener("hashchange", () => race && draw());
-
-followBoard((board) => {
-  const first = !race;
-  // A lone state is open without being chosen. It must not close on its reader when a second one reports.
-  if (!location.hash && byId("state").contains(document.activeElement)) {
-    history.replaceState(null, "", `#${chosenState()}`);
-  }
-  race = new Race(board, race);
-  draw();
-  if (first && location.hash) byId("state").scrollIntoView({ block: "nearest" });
-}, showConnection);
+history.scrollRestoration = "manual"; // Or Back would scroll away from the panel that it opens.
+addEventListener("hashchange", () => race && followAddress());
+followBoard(onBoard, onConnection);

@@ -22,8 +22,11 @@ export class Standings {
   show(race, standing, { national = false } = {}) {
     this.#draw = () => this.show(race, standing, { national });
     const votes = (candidate) => standing.votes[candidate.index];
-    const ranked = [...race.candidates].sort((a, b) => votes(b) - votes(a) || alphabetically(a.name, b.name));
-    const fewest = Math.max(SHOWN_AT_FIRST, standing.leaders.length);
+    // A merged row that names no leader is shown whole and in ballot order, so as not to suggest one.
+    const unranked = standing.total > 0 && !standing.leaders.length;
+    const byVotes = (a, b) => votes(b) - votes(a) || alphabetically(a.name, b.name);
+    const ranked = unranked ? race.candidates : [...race.candidates].sort(byVotes);
+    const fewest = unranked ? ranked.length : Math.max(SHOWN_AT_FIRST, standing.leaders.length);
     const shown = this.#expanded ? ranked : ranked.slice(0, fewest);
     const toggle = { type: "button", class: "more", "aria-expanded": this.#expanded };
     show(

@@ -15,15 +15,19 @@ export class StatePanel {
   /** Hides itself if `code` is null. */
   show(race, code) {
     const row = race.rowOf(code);
-    const alone = row?.places.length === 1;
     byId("state").hidden = !code;
-    this.#cities.show(race, alone && row.standing.total >= PLACE_VOTES_MIN ? code : null);
+    this.#cities.show(race, row && race.turnout[code] >= PLACE_VOTES_MIN ? code : null);
     if (!code) return;
     show(byId("state-name"), placeName(code));
     show(byId("state-summary"), `${facts(race, code)}. ${verdict(race, code, row)}`);
     // With one state in all, its standing is the national one, which is already on the page.
     if (row && race.places.length > 1) this.#standings.show(race, row.standing);
     else this.#standings.clear();
+  }
+
+  /** Drops the cities that were read from another store. */
+  forget() {
+    this.#cities.show(null, null);
   }
 }
 
@@ -37,10 +41,10 @@ function verdict(race, code, row) {
   if (!row) return "";
   const others = row.places.filter((place) => place !== code).map(placeName);
   if (others.length) {
-    return (
-      `So that no figure gives a voter away, these results are merged with those of ${listed(others, 6)}, ` +
-      "and cities are withheld."
-    );
+    const own = race.stateLeaders[code];
+    const lead = own && `${race.names(own)} ${own.length > 1 ? "are tied" : "is ahead"} in ${placeName(code)}. `;
+    const why = "So that no figure gives a voter away, the votes below are merged with those of";
+    return `${lead ?? ""}${why} ${listed(others, 6)}.`;
   }
   const { leaders, leader_share: share, margin, margin_share: marginShare, total } = row.standing;
   if (total < PLACE_VOTES_MIN) return `Cities are withheld below ${PLACE_VOTES_MIN} votes.`;

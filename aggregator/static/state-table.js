@@ -2,7 +2,7 @@
 
 import { byId, html, onClick } from "./dom.js";
 import { number } from "./format.js";
-import { PlaceTable, VOTES, placeColumn, standingColumns } from "./place-table.js";
+import { PlaceTable, VOTES, leaderLabel, placeColumn, standingColumns } from "./place-table.js";
 import { placeName } from "./places.js";
 
 const STATE = placeColumn("State");
@@ -41,6 +41,10 @@ function entry(race, { places, standing }) {
   const merged = places.length > 1;
   const opener = (code) =>
     html("button", { type: "button", class: "link", "data-key": code }, placeName(code));
+  const ownLeader = (code) => [
+    html("span", { class: "aside" }, `In ${placeName(code)}`),
+    leaderLabel(race, race.stateLeaders[code]),
+  ];
   return {
     key: merged ? "merged" : places[0],
     name: placeName(places[0]),
@@ -50,6 +54,7 @@ function entry(race, { places, standing }) {
     ],
     merged,
     standing,
+    ownLeaders: merged ? places.filter((code) => race.stateLeaders[code]).map(ownLeader) : null,
     total: standing?.total ?? race.turnout[places[0]] ?? 0,
     electors: places.reduce((sum, code) => sum + (race.electors?.by_state[code] ?? 0), 0),
   };

@@ -1,7 +1,7 @@
 // The states as equal tiles, coloured by lead, or under embargo shaded by turnout.
 
 import { byId, html, onClick, show } from "./dom.js";
-import { counted, isolated, points, shortNumber } from "./format.js";
+import { counted, points, shortNumber } from "./format.js";
 import { placeName, tiles } from "./places.js";
 import { isNarrow } from "./race.js";
 
@@ -51,7 +51,7 @@ export class TileMap {
         "data-key": code,
         tabindex: code === this.#tabStop ? 0 : -1,
         title: label,
-        "aria-label": label,
+        "aria-label": `${label}, ${code}`, // Someone who steers by voice says what the tile shows.
         "aria-current": code === chosen ? "true" : null,
         style: { "grid-area": `${row + 1} / ${column + 1}` },
       },
@@ -60,7 +60,7 @@ export class TileMap {
         "span",
         { class: "signs" },
         leader ? race.mark(leader) : sign,
-        electors && html("span", { class: "fine" }, shortNumber(electors)),
+        electors && finePrint(electors),
       ),
     );
   }
@@ -78,10 +78,13 @@ export class TileMap {
   }
 }
 
+/** Drawn by the style sheet, since the tile's label already gives the number in words. */
+const finePrint = (value) => html("span", { class: "fine", "data-number": shortNumber(value) });
+
 function turnoutLook({ turnout }, code) {
   if (!turnout[code]) return { kind: "empty", words: "no votes" };
   const shade = Math.ceil(TURNOUT_SHADES * Math.sqrt(turnout[code] / Math.max(...Object.values(turnout))));
-  const sign = html("span", { class: "fine" }, shortNumber(turnout[code]));
+  const sign = finePrint(turnout[code]);
   return { kind: `shade-${shade}`, sign, words: counted(turnout[code], "vote") };
 }
 
@@ -89,10 +92,12 @@ function leadLook(race, code) {
   const row = race.rowOf(code);
   if (!row) return { kind: "empty", words: "no votes" };
   if (row.places.length > 1) {
-    // The row's leader need not lead in this state. Only the electors can say who does.
-    const leader = race.electors?.winners[code];
-    const electors = leader ? `, electors to ${isolated(race.candidate(leader).name)}` : "";
-    return { kind: "merged", leader, sign: "∗", words: `merged with other places for privacy${electors}` };
+    // The row's figures are not this state's alone, so they cannot say who leads in it.
+    const own = race.stateLeaders[code] ?? [];
+    const merged = { kind: "merged", sign: "∗", words: "merged with other places for privacy" };
+    if (own.length > 1) return { ...merged, words: `tied between ${race.names(own)}, ${merged.words}` };
+    if (!own.length) return merged;
+    return { ...merged, leader: own[0], words: `${race.names(own)} ahead, ${merged.words}` };
   }
   const { leaders, margin_share: margin } = row.standing;
   if (leaders.length > 1) return { kind: "tied", sign: "=", words: `tied between ${race.names(leaders)}` };

@@ -9,8 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from loadtest.rig import scratch_rig
-from tests.helpers import LIVE, call, election, eventually, import_votes, votes
-from tests.pages.scenes import ELECTORS, NATION, hurry, nudge, sideways_scroll, staged, tile
+from tests.helpers import LIVE, call, cast, election, eventually, import_votes, votes
+from tests.pages.scenes import ELECTORS, NATION, field, hurry, nudge, sideways_scroll, staged, tile
 
 # Stands in for the stream, so that a test decides what arrives and when.
 SCRIPTED_STREAM = """
@@ -88,7 +88,7 @@ def test_embargo_shows_only_phase_and_turnout_until_release(page):
         page.goto(f"{scene.url}/#NY")
         expect(page.locator("#headline")).to_have_text("71 votes counted")
         expect(page.locator("#states tbody td")).to_have_text(["48", "23"])
-        expect(tile(page, "NY")).to_have_accessible_name("New York: 48 votes")
+        expect(tile(page, "NY")).to_have_accessible_name("New York: 48 votes, NY")
         expect(page.locator("#state-summary")).to_contain_text("withheld until they are released")
         assert_withheld()
         scene.rig.run("close")
@@ -111,6 +111,45 @@ def test_says_when_the_server_is_gone_and_recovers(page):
         with rig.serve("--port", str(urlsplit(server.url).port)):
             import_votes(rig, votes(12))
             expect(page.locator("#headline")).to_have_text("Alice Example leads")
+            expect(page.locator("#connection")).to_have_text("Live")
+            expect(page.locator("#trouble")).to_be_empty()
+
+
+def test_another_store_behind_the_same_address_replaces_every_figure(page):
+    def expect_figures(total, towns):
+        nudge(page, page.locator("#state-summary").get_by_text(f"{total} votes counted"))
+        expect(page.locator("#cities tbody th")).to_have_text(towns)
+
+    with scratch_rig("embedded") as rehearsal, scratch_rig("embedded") as real:
+        rehearsal.init(LIVE)
+        import_votes(rehearsal, votes(30, city="Mock"))
+        real.init(field(["Ann", "Ben"]), rehearsal=False)
+        import_votes(real, votes(12, "Ann", city="Troy"))
+        real.run("backup", "copy")
+        import_votes(real, votes(18, "Ben", city="Rye"))
+        with rehearsal.serve() as server:
+            page.goto(f"{server.url}/#NY")
+            expect_figures(30, ["Mock"])
+        port = str(urlsplit(server.url).port)
+        with real.serve("--port", port):
+            expect_figures(30, ["Rye", "Troy"])
+            expect(page.locator("#rehearsal")).to_be_hidden()
+        secret = (real.folder / "store.secret").read_text().strip()
+        backup = real.env | {"TALLYROOM_STORE": "copy", "TALLYROOM_SECRET": secret}
+        with real.serve("--port", port, env=backup):
+            expect_figures(12, ["Troy"])
+            expect(page.locator("#headline")).to_have_text("Ann leads")
+
+
+def test_says_that_the_count_is_behind_while_nothing_folds(page):
+    with scratch_rig("embedded") as rig:
+        rig.init(LIVE)
+        with rig.serve("--no-fold") as server:
+            page.goto(server.url)
+            cast(server.url, rig.key(), votes(12))
+            expect(page.get_by_role("alert")).to_contain_text("The count is behind")
+            expect(page.locator("#connection")).to_have_text("Delayed")
+            rig.run("fold", "--once")
             expect(page.locator("#connection")).to_have_text("Live")
             expect(page.locator("#trouble")).to_be_empty()
 
@@ -182,7 +221,7 @@ def test_heartbeats_keep_a_quiet_stream_open(page, steady):
     assert page.evaluate("streamsOpened") == 1
 
 
-def test_reads_an_event_in_pieces_and_never_goes_back_to_an_older_board(page, steady):
+def test_reads_an_event_in_pieces_and_does_not_step_back_for_a_lagging_gateway(page, steady):
     script = Script(page, steady)
     event = script.event("Elección", seconds_later=10)
     inside_a_letter = event.index("ó".encode()) + 1

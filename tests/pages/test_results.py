@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from ballotbox.places import STATES
-from tests.helpers import LIVE, election, import_votes, votes
+from tests.helpers import LIVE, election, import_votes, vote, votes
 from tests.pages.scenes import (
     CROWD,
     HOSTILE,
@@ -20,6 +20,7 @@ from tests.pages.scenes import (
     staged,
     tile,
 )
+from tests.spellings import TOWNS
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +43,8 @@ def test_headline_gives_the_race_for_electors_and_its_status(page, nation):
     page.goto(nation.url)
     expect(page.locator("#headline")).to_have_text("Bob Sample leads in electors, short of a majority")
     expect(page.locator("#summary")).to_contain_text("Alice Example leads the popular vote by 1,394 votes")
-    expect(page.locator(".runner .figure")).to_have_text(["28", "59"])
-    expect(page.locator(".goal")).to_contain_text("83 to win164 electors in all, 74 not awarded")
+    expect(page.locator(".runner .figure")).to_have_text(["31", "59"])
+    expect(page.locator(".goal")).to_contain_text("83 to win164 electors in all, 71 not awarded")
     bobs_part = page.locator('.segment[data-key="bob"]').bounding_box()["width"]
     assert bobs_part / page.locator(".bar").bounding_box()["width"] == pytest.approx(59 / 164, abs=0.005)
     expect(page.locator("#standings .share")).to_have_text(["67.19%", "28.66%", "4.15%"])
@@ -59,15 +60,14 @@ def test_map_tells_every_kind_of_state_apart_in_words(page, nation):
         ("NY", "clear", "New York: Alice Example ahead by 40.06 pts; 28 electors"),
         ("TX", "narrow", "Texas: Bob Sample ahead by 2.00 pts; 40 electors"),
         ("OH", "tied", "Ohio: tied between Alice Example and Bob Sample; 17 electors"),
-        ("VT", "merged", "Vermont: merged with other places for privacy; 3 electors"),
+        ("VT", "merged", "Vermont: Alice Example ahead, merged with other places for privacy; 3 electors"),
         ("CA", "empty", "California: no votes; 54 electors"),
         ("GU", "clear", "Guam: Carol Specimen ahead by 100.00 pts"),
         ("AE", "clear", "Armed Forces Europe: Bob Sample ahead by 100.00 pts"),
     ]:
-        expect(tile(page, code)).to_have_accessible_name(words)
+        expect(tile(page, code)).to_have_accessible_name(f"{words}, {code}")
         expect(tile(page, code)).to_contain_class(kind)
     expect(page.locator(".tile")).to_have_count(53)
-    expect(tile(page, "VT").locator(".mark")).to_have_count(0)
 
 
 def test_leaders_differ_in_shape_as_well_as_colour_in_light_and_dark(page, nation):
@@ -99,7 +99,7 @@ def test_state_table_sorts_by_number_and_keeps_merged_states_last(page, nation):
     expect(totals).to_have_text(["3,395", "100", "40", "30", "25", "14", "0", "14"])
     table.get_by_role("button", name="Votes").click()
     expect(totals).to_have_text(["0", "14", "25", "30", "40", "100", "3,395", "14"])
-    expect(table.locator('[aria-sort="ascending"]')).to_have_text("Votes")
+    expect(table.locator('[aria-sort="ascending"]')).to_have_text("Total votes")
     table.get_by_role("button", name="Lead", exact=True).click()
     expect(table.locator("tbody th").first).to_have_text("Ohio")
     expect(table.locator("tbody th").last).to_have_text("Vermont, WyomingMerged for privacy")
@@ -142,11 +142,111 @@ def test_a_late_answer_is_not_shown_under_another_state(page, nation):
     expect(page.locator("#cities tbody th")).to_have_text(["Akron"])
 
 
-def test_a_merged_state_says_why_it_has_no_cities(page, nation):
+def test_a_merged_state_keeps_its_own_leader_and_its_towns(page, nation):
     page.goto(nation.url)
+    expect(page.locator('#states [data-key="merged"] .leader')).to_have_text(
+        ["Alice Example", "Carol Specimen"]
+    )
     page.locator("#states").get_by_role("button", name="Wyoming").click()
     expect(page.locator("#state-summary")).to_contain_text("merged with those of Vermont")
+    expect(page.locator("#cities tbody th")).to_have_text(["2 places, merged for privacyCody and Vermont"])
+    tile(page, "VT").click()
+    expect(page.locator("#state-summary")).to_contain_text("Alice Example is ahead in Vermont")
     expect(page.locator("#city-section")).to_be_hidden()
+
+
+def test_a_territory_changes_no_leader_on_the_page(page):
+    counts = {"NY": (60, 40), "FL": (40, 55), "WY": (27, 25), "GU": (0, 3)}
+    ballots = [
+        one for state, (a, b) in counts.items() for one in votes(a, "alice", state) + votes(b, "bob", state)
+    ]
+    with staged(election("", "[electors]\nNY = 28\nFL = 30\nWY = 3"), ballots) as scene:
+        scene.rig.run("close")
+        scene.rig.run("release")
+        page.goto(f"{scene.url}/#WY")
+        expect(page.locator("#headline")).to_have_text("Alice Example wins a majority of electors")
+        expect(tile(page, "WY")).to_have_accessible_name(re.compile("Wyoming: Alice Example ahead"))
+        expect(tile(page, "GU").locator(".mark")).to_have_count(0)
+        expect(page.locator('#states [data-key="merged"] .leader')).to_have_text(["Alice Example"])
+        expect(page.locator('#cities td[data-label="Leader"]')).to_have_text(["Not shown"])
+
+
+def expect_arrival(page, name):
+    """The state's name is focused, in the title, and on screen with no banner over it."""
+    heading = page.get_by_role("heading", name=name)
+    expect(heading).to_be_focused()
+    expect(heading).to_be_in_viewport(ratio=1)
+    expect(page).to_have_title(re.compile(name))
+    assert heading.bounding_box()["y"] >= page.locator("#banners").bounding_box()["height"]
+
+
+@pytest.mark.parametrize("width", [1280, 195])
+def test_back_forward_and_the_address_lead_to_the_top_of_a_state(page, nation, width):
+    page.set_viewport_size({"width": width, "height": 400})
+    page.goto(f"{nation.url}/#NY")
+    expect_arrival(page, "New York")
+    page.locator("#states").get_by_role("button", name="Texas").click()
+    expect_arrival(page, "Texas")
+    page.go_back()
+    expect_arrival(page, "New York")
+    page.go_forward()
+    expect_arrival(page, "Texas")
+    page.get_by_role("button", name="Close").click()
+    expect(page).to_have_title("Rehearsal: Test election: results")
+    page.goto(f"{nation.url}/#CA")
+    expect_arrival(page, "California")
+
+
+def test_a_towns_row_opens_to_each_candidates_votes(page, nation):
+    page.goto(f"{nation.url}/#NY")
+    town = page.locator("#cities").get_by_role("button", name="New York")
+    town.click()
+    expect(page.locator(".breakdown li")).to_have_text(
+        ["Alice Example 60 votes", "Bob Sample 20 votes", "Carol Specimen 0 votes"]
+    )
+    expect(town).to_be_focused()
+    page.set_viewport_size({"width": 390, "height": 720})
+    total = page.locator('#cities [data-key="city New York"] td').last
+    assert "Total votes" in total.evaluate("(cell) => getComputedStyle(cell, '::before').content")
+    town.click()
+    expect(page.locator(".breakdown")).to_have_count(0)
+
+
+def test_search_finds_a_town_by_any_of_its_spellings(page):
+    towns = [town for town in TOWNS if len(town) > 1]
+    with staged(LIVE, [vote(str(n), city=town[0]) for n, town in enumerate(towns * 10)]) as scene:
+        page.goto(scene.url)
+        for town in towns:
+            for spelling in [*town, town[0][:-2]]:
+                page.get_by_label("Find a city").fill(spelling)
+                expect(page.locator("#cities tbody th")).to_have_text([town[0]])
+
+
+# Words that are split over lines, and text that passes the edge of the screen.
+MANGLED_WORDS = """() => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), found = [];
+    while (texts.nextNode()) {
+        for (const word of texts.currentNode.data.matchAll(/[\\p{L}\\d,]+/gu)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, word.index);
+            range.setEnd(texts.currentNode, word.index + word[0].length);
+            const boxes = [...range.getClientRects()];
+            const strays = (box) => box.top > boxes[0].top + 2 || box.right > innerWidth;
+            if (boxes.some(strays)) found.push(word[0]);
+        }
+    }
+    return found;
+}"""
+
+
+def test_words_stay_whole_on_a_zoomed_phone(page):
+    names = ["Maximiliana Featherstonehaugh", "Bartholomew Vanderplaceholder"]
+    ballots = votes(1200, "c0", "MA", "Williamstown") + votes(900, "c1", "PA", "Mechanicsburg")
+    with staged(field(names) + "\n[electors]\nMA = 11\nPA = 19", ballots, rehearsal=True) as scene:
+        page.goto(f"{scene.url}/#MA")
+        page.get_by_role("button", name="Williamstown").click()
+        for width in (195, 260, 320, 390, 520, 700):
+            assert (width, sideways_scroll(page, width), page.evaluate(MANGLED_WORDS)) == (width, 0, [])
 
 
 def test_keyboard_reaches_a_state_its_cities_and_the_table(page, nation):
@@ -174,7 +274,7 @@ def test_keyboard_reaches_a_state_its_cities_and_the_table(page, nation):
 def test_nothing_scrolls_sideways_on_a_phone(page, scene, request):
     page.goto(f"{request.getfixturevalue(scene).url}/#NY")
     expect(page.locator("#cities")).to_be_visible()
-    assert [sideways_scroll(page, width) for width in (320, 390, 700)] == [0, 0, 0]
+    assert [sideways_scroll(page, width) for width in (195, 260, 320, 390, 700)] == [0] * 5
 
 
 def test_names_stay_text(page, crowd):
@@ -199,7 +299,7 @@ def test_a_field_of_25_without_electors(page, crowd):
     page.goto(crowd.url)
     expect(page.locator("#headline")).to_have_text("Person 24 leads")
     expect(page.locator(".goal")).to_have_count(0)
-    expect(page.locator("#states thead th")).to_have_text(["State", "Leader", "Share", "Lead", "Votes"])
+    expect(page.locator("#states thead th")).to_have_text(["State", "Leader", "Share", "Lead", "Total votes"])
     marks = page.locator("#standings .mark")
     expect(marks).to_have_count(6)
     assert len({css(mark, "backgroundColor") for mark in marks.all()}) == 6

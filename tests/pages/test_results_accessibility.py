@@ -1,13 +1,11 @@
 """axe-core finds nothing on any screen of the results page, in light and dark."""
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.helpers import election, votes
 from tests.pages.accessibility import violations
 from tests.pages.scenes import CROWD, ELECTORS, NATION, crowd_votes, nation_votes, staged
 
-pytestmark = pytest.mark.xfail(reason="the map's tiles and the rehearsal banner break two rules")
 PHONE = {"width": 390, "height": 720}
 
 
