@@ -1,143 +1,136 @@
 // The ballot page: open the link, choose, confirm, get a receipt.
-// The token is in the address's fragment, which browsers do not send, and only until it is spent.
+// This file joins the state machine (machine.js) to the voter, the browser's history and the server.
 
-import { cast, newVote, unansweredVote } from "./casting.js";
-import { byId, html, show } from "./dom.js";
-import { moment } from "./format.js";
-import { ask, backoff, pause } from "./network.js";
-import { lookUp, receiptIn, showChecker } from "./receipts.js";
-import { showNotice, showScreen } from "./screens.js";
+import { cast, newVote, standingOf } from "./casting.js";
+import { markedChoices, showWhatIsMissing } from "./choices.js";
+import { byId } from "./dom.js";
+import { follow, readElection } from "./following.js";
+import { isFollowing, isRecorded, isVoting, next } from "./machine.js";
+import { guardAgainstRepeatedPresses } from "./presses.js";
+import { openChecker, receiptIn } from "./receipts.js";
+import { draw, showElection } from "./screens.js";
+import { enter, enterReview, recall, remember, tab } from "./tab.js";
 
-const PHASE_CHECK_MS = 5000;
-const CHECKER_ADDRESS = /^receipt(?:=(.*))?$/;
+const otherTabs = new BroadcastChannel("tallyroom-voted");
+let state = { name: "opening" };
+let work = new AbortController();
 
-const fragment = location.hash.slice(1);
-
-/** Tries until it has the election, and puts its name on the page. */
-async function readElection(onFailure = () => {}) {
-  for (let failures = 0; ; failures++) {
-    const { status, body: election } = await ask("/v1/election");
-    if (status === 200) {
-      document.title = `${election.rehearsal ? "Rehearsal: " : ""}${election.name}: ballot`;
-      show(byId("election"), election.name);
-      byId("rehearsal").hidden = !election.rehearsal;
-      return election;
-    }
-    onFailure();
-    await pause(backoff(failures));
+function become(newState) {
+  const before = state;
+  state = newState;
+  if (isFollowing(before) && !isFollowing(state)) work.abort();
+  if (isRecorded(state) && tab.visit.token) {
+    remember({ visit: { id: tab.visit.id, receipt: state.receipt, outcome: state.name } });
   }
+  window.onbeforeunload = tab.vote && ((event) => event.preventDefault()); // The browser asks before leaving.
+  draw(state, before);
 }
 
-const person = ({ name, party }) =>
-  html(
-    "span",
-    { class: "person" },
-    html("strong", { dir: "auto" }, name),
-    party && html("bdi", { class: "quiet" }, party),
-  );
+const dispatch = (event, value) => become(next(state, event, value));
 
-/** Gives the id of the candidate whom the voter confirms, and leaves no trace of the choice on the page. */
-function askVoter({ candidates, closes_at: closes }) {
-  const form = byId("choose");
-  const option = (candidate) =>
-    html(
-      "label",
-      {},
-      html("input", { type: "radio", name: "candidate", value: candidate.id }),
-      person(candidate),
-    );
-  const chosen = () => candidates.find(({ id }) => id === new FormData(form).get("candidate"));
-  show(byId("candidates"), candidates.map(option));
-  show(byId("closing"), closes && `Voting closes ${moment(closes)}.`);
-  showScreen("choose");
-  form.onchange = () => show(byId("no-choice"));
-  form.onsubmit = (event) => {
-    event.preventDefault();
-    if (!chosen()) return show(byId("no-choice"), "Choose a candidate first.");
-    show(byId("chosen"), person(chosen()));
-    showScreen("confirm");
-  };
-  byId("change").onclick = () => showScreen("choose");
-  return new Promise((resolve) => {
-    byId("cast").onclick = () => {
-      byId("cast").onclick = null;
-      resolve(chosen().id);
-      show(byId("candidates"));
-      show(byId("chosen"));
-    };
-  });
+/** Ends what the page was waiting for, so that a late answer about one voter can never reach the next. */
+function newWork() {
+  work.abort();
+  const { signal } = (work = new AbortController());
+  return { signal, tell: (event, value) => signal.aborted || dispatch(event, value) };
 }
 
-/** Takes the spent token out of the address. A reload then checks the receipt. */
-function showReceipt(notice, receipt) {
-  history.replaceState(null, "", `#receipt=${receipt}`);
-  showNotice(notice, { receipt });
+/** Drops the whole state, choices included, and begins again from `first`. */
+function startOver(first) {
+  work.abort();
+  become(first);
+  return newWork();
 }
 
-async function send(vote, { triedBefore = false } = {}) {
-  showNotice("sending");
-  byId("links").hidden = true; // Following one would abandon the vote.
-  const answer = await cast(vote, () => {
-    triedBefore = true;
-    showNotice("resending");
-  });
-  byId("links").hidden = false;
-  switch (answer.status) {
-    case "accepted":
-      return showReceipt("accepted", answer.receipt);
-    case "already_voted":
-      return showReceipt("already_voted", receiptIn(vote.token));
-    case "closed":
-      // A refusal speaks only for its own request: an earlier one may still be on its way to the table.
-      return showNotice(triedBefore ? "closed_in_doubt" : "too_late");
-    case "not_open":
-      showNotice("not_open");
-      await pause(PHASE_CHECK_MS);
-      return openBallot(vote.token);
-    case "bad_credential":
-    case "unknown":
-      return showNotice(answer.status);
-    default:
-      return showNotice("refused", { detail: answer.detail });
+const factsOf = ({ token, sent }) => ({ receipt: receiptIn(token), sent });
+
+function open(place) {
+  const { visit, vote } = tab;
+  const atBallot = place === "ballot" || place === "review";
+  if (atBallot && visit.token && !vote) {
+    const { tell, signal } = startOver({ name: "opening", ...factsOf(visit) });
+    return follow(visit, tell, signal);
   }
-}
-
-async function openBallot(token) {
-  showNotice("loading");
-  const read = () => readElection(() => showNotice("unreachable"));
-  let election = await read();
-  while (election.phase === "scheduled") {
-    showNotice("not_open", { opensAt: election.opens_at });
-    await pause(PHASE_CHECK_MS * (1 + Math.random()));
-    election = await read();
+  if (vote) {
+    send({ isOwn: atBallot && vote.token === visit.token, inDoubt: true });
+  } else if (atBallot) {
+    startOver({ name: visit.outcome ?? "bad_credential", receipt: visit.receipt });
+  } else {
+    startOver({ name: place === "checker" ? "checking" : "no_link" });
+    if (place === "checker") openChecker(location.hash);
   }
-  // Only a courtesy: if this look-up fails, the vote itself gets the same answer.
-  const receipt = receiptIn(token);
-  if ((await lookUp(receipt)) === "recorded") return showReceipt("already_voted", receipt);
-  if (election.phase !== "open") return showNotice("closed");
-  return send(newVote(token, await askVoter(election)));
+  readElection(work.signal).then((election) => election && showElection(election));
 }
 
-function start() {
-  const unanswered = unansweredVote(fragment);
-  if (!unanswered && receiptIn(fragment)) return openBallot(fragment);
-  readElection();
-  if (unanswered) return send(unanswered, { triedBefore: true });
-  const checker = CHECKER_ADDRESS.exec(fragment);
-  if (checker) return showChecker(checker[1]);
-  return showNotice(fragment ? "bad_credential" : "no_link");
+/** Sees the tab's unanswered vote through. If it is not this visit's own, the visit waits for it. */
+async function send({ isOwn, inDoubt }) {
+  const { vote } = tab;
+  const facts = factsOf({ token: vote.token, sent: true });
+  const { tell, signal } = startOver(isOwn ? { name: "sending", ...facts } : { name: "waiting" });
+  const answer = await cast(vote, { inDoubt, signal, onDelay: () => tell("delay") });
+  if (signal.aborted) return; // The vote is still remembered, and the next `open` sends it on.
+  remember({ vote: null, visit: vote.token === tab.visit.token ? { ...tab.visit, sent: true } : tab.visit });
+  const recorded = isRecorded({ name: answer.status });
+  if (recorded) otherTabs.postMessage(facts.receipt);
+  if (!isOwn) return recorded ? open(enter(false)) : tell("answer_for_another");
+  tell("answer", answer);
+  if (isFollowing(state)) follow(tab.visit, tell, signal);
 }
 
-// The second half of a double click must not press whatever the first half put under the pointer.
-function ignoreRepeatedClick(event) {
-  if (event.detail < 2 || !event.target.closest("button, a, #candidates")) return;
+function arrive(byHistory) {
+  const { visit } = tab;
+  const place = enter(byHistory);
+  const event = { ballot: "change", review: "review" }[place];
+  if (event && isVoting(state) && visit === tab.visit) dispatch(event);
+  else open(place);
+}
+
+byId("choose").addEventListener("change", () => dispatch("mark", markedChoices()));
+byId("choose").addEventListener("submit", (event) => {
   event.preventDefault();
-  event.stopPropagation();
-}
-
-addEventListener("click", ignoreRepeatedClick, { capture: true });
-addEventListener("hashchange", () => location.reload());
-byId("again").addEventListener("click", () => location.reload());
+  dispatch("review");
+  if (state.name === "reviewing") enterReview();
+  else showWhatIsMissing();
+});
+byId("change").addEventListener("click", () => {
+  if (state.name !== "reviewing") return;
+  dispatch("change");
+  history.back();
+});
+byId("cast").addEventListener("click", () => {
+  if (state.name !== "reviewing") return;
+  remember({ vote: newVote(tab.visit.token, state.choices) });
+  send({ isOwn: true, inDoubt: false });
+});
+byId("again").addEventListener("click", () => open(enter(false)));
 byId("print").addEventListener("click", () => print());
-byId("receipt-link").addEventListener("click", () => location.reload()); // The address is already the link's.
-start();
+guardAgainstRepeatedPresses();
+
+// The same link may vote in another tab, or on another device while this tab is hidden.
+otherTabs.addEventListener("message", ({ data: receipt }) => {
+  if (receipt === state.receipt) dispatch("learn", { standing: "voted" });
+});
+document.addEventListener("visibilitychange", async () => {
+  const { signal } = work;
+  if (document.hidden || !isVoting(state)) return;
+  const standing = await standingOf(tab.visit.token);
+  if (standing === "voted" && !signal.aborted) dispatch("learn", { standing });
+});
+
+let traversing = false;
+globalThis.navigation?.addEventListener("navigate", (event) => {
+  traversing = event.navigationType === "traverse";
+});
+// A link that is opened over this page changes only the fragment, and fires this event as Back does.
+addEventListener("popstate", () => arrive(traversing));
+// The browser may keep a page that is left, and show it again as it was.
+addEventListener("pagehide", () => startOver({ name: "opening" }));
+addEventListener("pageshow", (event) => {
+  if (!event.persisted) return;
+  recall();
+  arrive(true);
+});
+
+history.scrollRestoration = "manual"; // Each screen scrolls to what matters on it.
+recall();
+arrive(performance.getEntriesByType("navigation")[0]?.type === "back_forward");

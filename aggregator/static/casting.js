@@ -1,56 +1,53 @@
-// Sends one vote until its fate is known.
-//
-// Every try has the same request id, so the server answers a repeat as it did the first. To outlast a
-// reload, choice and id are kept in the tab's sessionStorage: only until the answer, or the time limit.
+// Sends one vote until its fate is known, and asks whether a link has voted.
+// Every try has the same request id, so the server answers a repeat as it did the first.
 
 import { ask, backoff, pause } from "./network.js";
+import { randomId } from "./tab.js";
 
-const STORAGE_KEY = "tallyroom-unanswered-vote";
 const TRYING_MS = 10 * 60_000;
 const BUSY_STATUSES = [408, 429];
 
-/** Storage can be full or forbidden. Voting works without it. */
-function withStorage(action) {
-  try {
-    return action(sessionStorage);
-  } catch {
-    return null;
+export const newVote = (token, choices) => ({
+  token,
+  body: { ...choices, request_id: randomId() },
+  until: Date.now() + TRYING_MS,
+});
+
+/** Gives "unused", "voted", "invalid" or "unknown". */
+export async function standingOf(token) {
+  const { body } = await ask("v1/token", { headers: { Authorization: `Bearer ${token}` } });
+  if (typeof body.voted === "boolean") return body.voted ? "voted" : "unused";
+  return body.status === "bad_credential" ? "invalid" : "unknown";
+}
+
+/** Gives the answer that settles the vote, or null if it must be sent again. */
+async function tryOnce(vote, inDoubt) {
+  const { status, body } = await ask("v1/votes", {
+    method: "POST",
+    headers: { Authorization: `Bearer ${vote.token}`, "Content-Type": "application/json" },
+    body: JSON.stringify(vote.body),
+  });
+  // The gateway has looked for this voter's vote before it gives any of these.
+  if (["accepted", "already_voted", "closed"].includes(body.status)) return body;
+  if (status < 400 || status >= 500 || BUSY_STATUSES.includes(status)) return null;
+  // Any other refusal says nothing of earlier tries, and a browser may have made one without telling us.
+  const standing = await standingOf(vote.token);
+  if (standing === "voted") return { status: "found" };
+  const isFromTheNetwork = typeof body.status !== "string" || body.status === "incomplete_body";
+  return isFromTheNetwork || (inDoubt && standing === "unknown") ? null : body;
+}
+
+/**
+ * Gives `{status, detail, inDoubt}`. The status is the server's word, "found" if only a look-up shows the
+ * vote, or "unknown". `inDoubt`, as an option and in the result, says that an earlier try got no answer.
+ */
+export async function cast(vote, { inDoubt, onDelay, signal }) {
+  for (let failures = 0; Date.now() < vote.until && !signal.aborted; failures++) {
+    const answer = await tryOnce(vote, inDoubt);
+    if (answer) return { ...answer, inDoubt };
+    inDoubt = true;
+    onDelay();
+    await pause(backoff(failures));
   }
-}
-
-const forget = () => withStorage((storage) => storage.removeItem(STORAGE_KEY));
-
-export function newVote(token, candidate) {
-  // Not crypto.randomUUID, which plain-http origins lack.
-  const bytes = crypto.getRandomValues(new Uint8Array(16));
-  const requestId = Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
-  return { token, candidate, requestId, until: Date.now() + TRYING_MS };
-}
-
-/** The vote that this tab was sending with `token`, if any. Any other is forgotten. */
-export function unansweredVote(token) {
-  const vote = withStorage((storage) => JSON.parse(storage.getItem(STORAGE_KEY)));
-  if (vote && vote.token === token && Date.now() < vote.until) return vote;
-  forget();
-  return null;
-}
-
-/** Gives the server's answer, or one with the status "unknown". */
-export async function cast(vote, onDelay) {
-  withStorage((storage) => storage.setItem(STORAGE_KEY, JSON.stringify(vote)));
-  try {
-    for (let failures = 0; Date.now() < vote.until; failures++) {
-      const { status, body } = await ask("/v1/votes", {
-        method: "POST",
-        headers: { Authorization: `Bearer ${vote.token}`, "Content-Type": "application/json" },
-        body: JSON.stringify({ candidate: vote.candidate, request_id: vote.requestId }),
-      });
-      if (status < 500 && !BUSY_STATUSES.includes(status) && typeof body.status === "string") return body;
-      onDelay();
-      await pause(backoff(failures));
-    }
-    return { status: "unknown" };
-  } finally {
-    forget();
-  }
+  return { status: (await standingOf(vote.token)) === "voted" ? "found" : "unknown", inDoubt };
 }

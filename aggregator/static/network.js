@@ -4,15 +4,16 @@ const ANSWER_WAIT_MS = 15_000;
 const FIRST_PAUSE_MS = 1000;
 const LONGEST_PAUSE_MS = 10_000;
 
-/** Gives `{status, body}`. Status 0 stands for no answer, or one that is not the gateway's JSON. */
+/** Gives `{status, body}`. Status 0 stands for no answer, or a success that is not the gateway's JSON. */
 export async function ask(path, options = {}) {
   const request = new AbortController();
   const timer = setTimeout(() => request.abort(), ANSWER_WAIT_MS);
+  let response;
   try {
-    const response = await fetch(path, { ...options, signal: request.signal });
+    response = await fetch(path, { ...options, signal: request.signal });
     return { status: response.status, body: (await response.json()) ?? {} };
   } catch {
-    return { status: 0, body: {} };
+    return { status: response && !response.ok ? response.status : 0, body: {} };
   } finally {
     clearTimeout(timer);
   }

@@ -1,11 +1,10 @@
-// Receipts: finding the one in a token, looking one up, and the form that does so.
+// Receipts: finding the one in a token, and the form that checks one.
 
 import { byId, show } from "./dom.js";
 import { ask } from "./network.js";
-import { showScreen } from "./screens.js";
 
 const RECEIPT = /^[0-9a-f]{32}$/;
-const TOKEN = /^vt\.([\w-]+)\.[\w-]+$/;
+const RECEIPT_LINK = /(?:#|%23)receipt(?:=|%3d)([0-9a-f]*)/;
 const VERDICTS = {
   checking: ["", "Checking…"],
   recorded: ["good", "A vote with this receipt is recorded."],
@@ -16,7 +15,7 @@ const VERDICTS = {
 
 /** A token's payload begins with its voter's receipt (ingest/credentials.py). Null if it is no token. */
 export function receiptIn(token) {
-  const payload = TOKEN.exec(token)?.[1] ?? "";
+  const [, payload] = token.split(".");
   try {
     const [receipt] = atob(payload.replaceAll("-", "+").replaceAll("_", "/")).split("#");
     return RECEIPT.test(receipt) ? receipt : null;
@@ -26,8 +25,12 @@ export function receiptIn(token) {
 }
 
 /** Gives "recorded", "missing" or "unknown". */
-export async function lookUp(receipt) {
-  const { body } = await ask(`/v1/receipts/${receipt}`);
+async function lookUp(receipt) {
+  const { body } = await ask("v1/receipts", {
+    method: "POST", // Proxies log addresses, and would tie a receipt in one to the voter's device.
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify({ receipt }),
+  });
   if (body.status === "recorded") return "recorded";
   return body.status === "not_found" ? "missing" : "unknown";
 }
@@ -38,21 +41,31 @@ function showVerdict(name) {
   show(byId("verdict"), text || null);
 }
 
-export function showChecker(receipt = "") {
-  const input = byId("typed-receipt");
-  const check = async () => {
-    const typed = input.value;
-    const plain = typed.replace(/[\s-]/g, "").toLowerCase();
-    showVerdict("checking");
-    const verdict = RECEIPT.test(plain) ? await lookUp(plain) : "malformed";
-    if (input.value === typed) showVerdict(verdict);
-  };
-  input.addEventListener("input", () => showVerdict(null));
-  byId("check").addEventListener("submit", (event) => {
-    event.preventDefault();
-    check();
-  });
-  input.value = receipt;
-  showScreen("check");
-  if (receipt) check();
+async function check() {
+  const typed = byId("typed-receipt").value;
+  const plain = typed.replace(/[\s-]/g, "").toLowerCase();
+  const receipt = RECEIPT_LINK.exec(plain)?.[1] ?? plain;
+  showVerdict("checking");
+  const verdict = RECEIPT.test(receipt) ? await lookUp(receipt) : "malformed";
+  if (byId("typed-receipt").value === typed) showVerdict(verdict);
 }
+
+export function clearChecker() {
+  byId("typed-receipt").value = "";
+  showVerdict(null);
+}
+
+/** Checks at once the receipt that `fragment` holds, if any. */
+export function openChecker(fragment) {
+  clearChecker();
+  const receipt = RECEIPT_LINK.exec(fragment.toLowerCase())?.[1];
+  if (!receipt) return;
+  byId("typed-receipt").value = receipt;
+  check();
+}
+
+byId("typed-receipt").addEventListener("input", () => showVerdict(null));
+byId("check").addEventListener("submit", (event) => {
+  event.preventDefault();
+  check();
+});

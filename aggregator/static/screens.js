@@ -1,16 +1,35 @@
-// The ballot page shows one screen at a time. Here are the switch and the wording of every notice.
+// Draws the ballot's state. Three states have a screen of their own, and every other is a notice.
 
+import { clearChoices, showChoices, showMark } from "./choices.js";
 import { byId, html, show } from "./dom.js";
 import { moment } from "./format.js";
+import { isRecorded, isVoting } from "./machine.js";
+import { clearChecker } from "./receipts.js";
 
-const NOTICES = {
-  loading: ["busy", "Opening your ballot", "One moment."],
+const SCREENS = { choosing: "choose", reviewing: "confirm", checking: "check" };
+export const NOTICES = {
+  opening: ["busy", "Opening your ballot", "One moment."],
   unreachable: ["busy", "The ballot cannot be reached", "Check your connection. This page keeps trying."],
   sending: ["busy", "Sending your vote", "Keep this page open."],
   resending: [
     "busy",
     "Still sending your vote",
     "No answer has come yet, so this page keeps trying. Keep it open. Your vote cannot be counted twice.",
+  ],
+  waiting: [
+    "busy",
+    "Please wait: an earlier vote is still sending",
+    "A vote that was cast in this tab has had no answer yet. Keep this page open. It goes on by itself.",
+  ],
+  earlier_unconfirmed: [
+    "bad",
+    "The earlier vote is not confirmed",
+    "Whoever voted in this tab before should open their own link again, to see whether their vote is recorded.",
+  ],
+  found: [
+    "good",
+    "Your vote is recorded",
+    "Thank you for voting. If your link was also used somewhere else, the first vote stands.",
   ],
   accepted: ["good", "Your vote is recorded", "Thank you for voting. You can close this page."],
   unknown: [
@@ -24,8 +43,13 @@ const NOTICES = {
     "A vote is recorded for you, and the first vote stands. If you did not cast it, tell the election's organisers.",
   ],
   not_open: ["plain", "Voting has not opened yet", "Your ballot will appear here when it does."],
-  closed: ["plain", "Voting has closed", "No more votes can be cast."],
-  too_late: ["bad", "Voting has closed", "Your vote arrived after the close, and was not recorded."],
+  closed: ["plain", "Voting has closed", "No vote is recorded for you, and no more votes can be cast."],
+  closed_unchecked: [
+    "plain",
+    "Voting has closed",
+    "Whether a vote is recorded for you cannot be checked just now. This page keeps trying.",
+  ],
+  too_late: ["bad", "Voting has closed", "Your vote did not arrive before the close, and was not recorded."],
   closed_in_doubt: [
     "bad",
     "Voting has closed",
@@ -34,7 +58,7 @@ const NOTICES = {
   no_link: [
     "plain",
     "Open your voting link to vote",
-    "Each voter has a link of their own, from the election's organisers.",
+    "Each voter has a link of their own, from the election's organisers. Back never reopens an earlier link.",
   ],
   bad_credential: [
     "bad",
@@ -42,35 +66,70 @@ const NOTICES = {
     "It may be cut short, or be for another election. Open the whole link, or ask the organisers for a new one.",
   ],
   refused: ["bad", "Your vote was not recorded", "Tell the election's organisers what the server said:"],
+  refused_in_doubt: [
+    "bad",
+    "No vote is recorded for you so far",
+    "An earlier try got no answer, so check again in a minute. The last try was refused:",
+  ],
 };
-const WORTH_CHECKING_AGAIN = ["unknown", "closed_in_doubt"];
+const WORTH_CHECKING_AGAIN = [
+  "unreachable",
+  "unknown",
+  "closed_unchecked",
+  "closed_in_doubt",
+  "too_late",
+  "refused",
+  "refused_in_doubt",
+];
+const SENDING = ["sending", "resending", "waiting"];
 
-export function showScreen(id) {
-  for (const screen of document.querySelectorAll("main > [id]")) screen.hidden = screen.id !== id;
-  byId(id).querySelector("h2").focus();
+export function showElection({ name, rehearsal }) {
+  document.title = `${rehearsal ? "Rehearsal: " : ""}${name}: ballot`;
+  show(byId("election"), name);
+  byId("rehearsal").hidden = !rehearsal;
 }
 
-let lastNotice = "";
-
-export function showNotice(name, { receipt, opensAt, detail } = {}) {
+function showNotice({ name, election, detail }) {
   const [tone, title, text] = NOTICES[name];
+  const opens = name === "not_open" && election?.opens_at;
   byId("notice-sign").className = tone;
   show(byId("notice-title"), title);
-  show(
-    byId("notice-text"),
-    [opensAt && `It opens ${moment(opensAt)}.`, text, detail].filter(Boolean).join(" "),
-  );
-  byId("again").hidden = !WORTH_CHECKING_AGAIN.includes(name);
+  show(byId("notice-text"), [opens && `It opens ${moment(opens)}.`, text, detail].filter(Boolean).join(" "));
+  show(byId("again"), name === "earlier_unconfirmed" ? "Continue" : "Check again");
+  byId("again").hidden = name !== "earlier_unconfirmed" && !WORTH_CHECKING_AGAIN.includes(name);
+}
+
+function showReceipt(receipt) {
   byId("receipt-card").hidden = !receipt;
-  if (receipt) {
-    show(
-      byId("receipt"),
-      receipt.match(/.{1,4}/g).map((group) => html("span", {}, group)),
-    );
-    byId("receipt-link").href = `/vote#receipt=${receipt}`;
-  }
-  if (name === lastNotice && !byId("notice").hidden) return;
-  lastNotice = name;
-  byId("notice-title").blur(); // So that a screen reader reads the new title.
-  showScreen("notice");
+  show(
+    byId("receipt"),
+    receipt?.match(/.{4}/g).map((group) => html("span", {}, group)),
+  );
+  byId("receipt-link").href = receipt ? `#receipt=${receipt}` : "#receipt";
+  show(byId("checker-address"), `${location.origin}${location.pathname}#receipt`);
+}
+
+function showBallot({ election, choices, sent }) {
+  showChoices(election, choices);
+  show(byId("closing"), election.closes_at && `Voting closes ${moment(election.closes_at)}.`);
+  byId("not-recorded").hidden = !sent;
+}
+
+export function draw(state, before) {
+  if (state.election) showElection(state.election);
+  if (isVoting(state)) showBallot(state);
+  else clearChoices();
+  if (state.name in NOTICES) showNotice(state);
+  if (state.name !== "checking") clearChecker();
+  showReceipt(isRecorded(state) ? state.receipt : null);
+  byId("links").hidden = SENDING.includes(state.name); // Following one would interrupt the vote.
+
+  const id = SCREENS[state.name] ?? "notice";
+  for (const screen of document.querySelectorAll("main > [id]")) screen.hidden = screen.id !== id;
+  if (state.name === before.name) return;
+  const title = byId(id).querySelector("h2");
+  title.blur(); // Notices share one title, and a screen reader must read it anew.
+  scrollTo(0, 0);
+  title.focus();
+  if (state.name === "choosing") showMark();
 }

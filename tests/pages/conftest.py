@@ -3,8 +3,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.helpers import left_out
-from tests.pages.scenes import INSECURE_HOST
+from tests.helpers import LIVE, left_out
+from tests.pages.scenes import INSECURE_HOST, staged
 
 WAIT_MS = 60_000  # Only ends a test that has already failed.
 _FLAGS = [
@@ -28,7 +28,9 @@ def browser():
         left_out("left out: the page tests need chromium on PATH")
     expect.set_options(timeout=WAIT_MS)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=_FLAGS)
+        browser = playwright.chromium.launch(
+            executable_path=path, args=_FLAGS, ignore_default_args=["--disable-back-forward-cache"]
+        )
         yield browser
         browser.close()
 
@@ -38,6 +40,7 @@ def page(browser):
     """Fails its test on a script error, a breach of the security policy or a request to another origin."""
     context = browser.new_context(
         viewport={"width": 1280, "height": 900},
+        ignore_https_errors=True,  # The proxy in test_nginx.py has a certificate that the test made.
         timezone_id="America/New_York",
         reduced_motion="reduce",  # Without a GPU, a spinner keeps a core busy.
     )
@@ -50,3 +53,25 @@ def page(browser):
     context.close()
     assert errors == []
     assert len(origins) == 1
+
+
+@pytest.fixture(scope="package")
+def polls():
+    """One open election for all the tests of the ballot page, each of which takes links of its own."""
+    with staged(LIVE, rehearsal=True) as scene:
+        yield scene
+
+
+@pytest.fixture(scope="package")
+def unused_links(polls):
+    return polls.links(200)
+
+
+@pytest.fixture
+def link(unused_links):
+    return unused_links.pop()
+
+
+@pytest.fixture
+def second_link(unused_links):
+    return unused_links.pop()
