@@ -1,15 +1,16 @@
 PYTHON ?= python3
 ENGINE ?= embedded
-BIN := .venv/bin
-READY := .venv/ready
+VENV := .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/ready
 
-.PHONY: install demo test lint loadtest soak bench race lock
+.PHONY: install demo test smoke lint loadtest soak bench race lock
 
 install: $(READY)
 
 $(READY): requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tallyroom needs Python 3.11 or later: make PYTHON=python3.11")'
-	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet --constraint requirements.lock uv; }
+	test -x $(BIN)/uv || { $(PYTHON) -m venv $(VENV) && $(BIN)/pip install --quiet --constraint requirements.lock uv; }
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.lock --editable .
 	@touch $@
 
@@ -18,6 +19,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+smoke: demo
+	$(BIN)/pytest --quiet --numprocesses 2 tests/test_openapi.py tests/test_docs.py tests/test_table.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
