@@ -4,11 +4,17 @@ Arguments: Firefox's path, a free port for Marionette, and two unused links.
 """
 
 import sys
+import time
 
 from marionette_driver import By, Wait, errors
 from marionette_driver.marionette import Marionette
 
-PREFERENCES = {"network.dns.disabled": True, "network.proxy.type": 0, "ui.prefersReducedMotion": 1}
+PREFERENCES = {
+    "browser.sessionhistory.max_total_viewers": 3,  # The back-forward cache, whatever the machine's memory.
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "ui.prefersReducedMotion": 1,
+}
 NOT_YET = (errors.NoSuchElementException, errors.JavascriptException, errors.ElementClickInterceptedException)
 
 
@@ -43,8 +49,9 @@ def use_both_pages(firefox, abandoned_link, link):
     reader = Reader(firefox)
     firefox.navigate(abandoned_link)
     reader.reviews("Alice Example")
-    reader.script("window.wasKept = true")
-    reader.clicks("Turnout and results")
+    # Marionette listens for `unload` while it clicks or runs a script, which keeps a page out of the cache.
+    reader.script("window.wasKept = true; setTimeout(() => location.assign('./'), 500)")
+    time.sleep(2)
     for text in ("Live", "Bob Sample leads", "Ithaca"):
         reader.sees(text)
     reader.goes_back()
