@@ -4,7 +4,6 @@ Arguments: Firefox's path, a free port for Marionette, and two unused links.
 """
 
 import sys
-import time
 
 from marionette_driver import By, Wait, errors
 from marionette_driver.marionette import Marionette
@@ -15,7 +14,7 @@ PREFERENCES = {
     "network.proxy.type": 0,
     "ui.prefersReducedMotion": 1,
 }
-NOT_YET = (errors.NoSuchElementException, errors.JavascriptException, errors.ElementClickInterceptedException)
+NOT_YET = (errors.NoSuchElementException, errors.JavascriptException)
 
 
 class Reader:
@@ -34,7 +33,10 @@ class Reader:
         self.sees(text)
         self.wait.until(lambda _: not self.script("return document.querySelector('.settling')"))
         control = f"//*[self::button or self::a or self::label][contains(., '{text}')]"
-        self.firefox.find_element(By.XPATH, control).click()
+        element = self.firefox.find_element(By.XPATH, control)
+        self.firefox.execute_script("arguments[0].scrollIntoView()", [element])
+        # Not element.click(), which leaves an `unload` listener that keeps the page out of the cache.
+        self.firefox.actions.sequence("pointer", "mouse", {"pointerType": "mouse"}).click(element).perform()
 
     def reviews(self, name):
         self.clicks(name)
@@ -49,9 +51,9 @@ def use_both_pages(firefox, abandoned_link, link):
     reader = Reader(firefox)
     firefox.navigate(abandoned_link)
     reader.reviews("Alice Example")
-    # Marionette listens for `unload` while it clicks or runs a script, which keeps a page out of the cache.
-    reader.script("window.wasKept = true; setTimeout(() => location.assign('./'), 500)")
-    time.sleep(2)
+    reader.script("window.wasKept = true")
+    reader.clicks("Turnout and results")
+    reader.wait.until(lambda _: firefox.get_url().endswith("/"))  # A script would listen for `unload` too.
     for text in ("Live", "Bob Sample leads", "Ithaca"):
         reader.sees(text)
     reader.goes_back()
