@@ -245,7 +245,7 @@ def test_words_stay_whole_on_a_zoomed_phone(page):
     with staged(field(names) + "\n[electors]\nMA = 11\nPA = 19", ballots, rehearsal=True) as scene:
         page.goto(f"{scene.url}/#MA")
         page.get_by_role("button", name="Williamstown").click()
-        for width in (195, 260, 320, 390, 520, 700):
+        for width in (195, 260, 320, 360, 390, 520, 700, 810, 1000):
             assert (width, sideways_scroll(page, width), page.evaluate(MANGLED_WORDS)) == (width, 0, [])
 
 
