@@ -17,7 +17,7 @@ async def test_the_table_has_the_documented_items_and_nothing_that_names_a_voter
             "receipt"
         ]
         call(server.url, f"/v1/receipts/{receipt}")
-        call(server.url, "/v1/votes", vote(f"{voter_id}#"), key)
+        call(server.url, "/v1/votes", vote(f"{voter_id}\x00"), key)
         for broken in (
             f"GET /v1/receipts/{receipt} HTTP/9\r\n\r\n",
             f"POST / HTTP/1.1\r\nAuthorization : {key}\r\n\r\n",
