@@ -21,7 +21,7 @@ test: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 smoke: demo
-	$(BIN)/pytest --quiet --numprocesses 2 tests/test_openapi.py tests/test_docs.py tests/test_table.py
+	$(BIN)/pytest --quiet --numprocesses 2 tests/tallyroom/test_openapi.py tests/test_docs.py tests/ballotbox/test_table.py
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -36,10 +36,10 @@ soak: $(READY)
 	SIMULATION_HISTORIES=10000 $(BIN)/pytest --numprocesses 2 --timeout 0 tests/simulation/test_histories.py
 
 bench: $(READY)
-	$(BIN)/python -m loadtest.bench $(ONLY)
+	$(BIN)/python -m benchmarks $(ONLY)
 
 race: $(READY)
-	$(BIN)/python -m loadtest.bench.race $(ONLY)
+	$(BIN)/python -m benchmarks.race $(ONLY)
 
 lock: $(READY)
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate pyproject.toml -o requirements.lock

@@ -10,18 +10,18 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from ballotbox import keys
-from ballotbox.adminlog import record_act
-from ballotbox.capacity import Capacity
-from ballotbox.definition import Definition
-from ballotbox.election import FORMAT, Election, find_election, mark_current_format
-from ballotbox.embedded.spare import keep_spare
-from ballotbox.embedded.table import open_embedded
-from ballotbox.errors import TallyroomError
-from ballotbox.identity import Identity
-from ballotbox.polls import read_polls
+from ballotbox.election.definition import Definition
+from ballotbox.engines.capacity import Capacity
+from ballotbox.engines.embedded.spare import keep_spare
+from ballotbox.engines.embedded.table import open_embedded
+from ballotbox.engines.identity import Identity
+from ballotbox.records import keys
+from ballotbox.records.adminlog import record_act
+from ballotbox.records.election import FORMAT, Election, find_election, mark_current_format
+from ballotbox.records.polls import read_polls
 from ballotbox.secret import VARIABLE, Keyring, create_secret, find_secret, secret_file
 from ballotbox.store import Store, encoded
+from tallyroom_kit.errors import TallyroomError
 
 _DYNAMODB = "dynamodb://"
 # To manage is to read, or to write only what every format has. Counting and voting raise the store's format.
@@ -74,7 +74,7 @@ class Location:
                 yield store, election
             return
         # Importing aioboto3 takes half a second, which an embedded store should not pay.
-        from ballotbox.dynamodb.opening import open_table
+        from ballotbox.engines.dynamodb.opening import open_table
 
         async with open_table(self.table_name) as opened:
             election, found = await self._election(opened.store), await opened.check(bind=writes)
@@ -102,8 +102,8 @@ class Location:
             async with open_embedded(self.directory, create=True) as table:
                 yield Store(table), None
             return
-        from ballotbox.dynamodb.opening import open_table
-        from ballotbox.dynamodb.provision import provision
+        from ballotbox.engines.dynamodb.opening import open_table
+        from ballotbox.engines.dynamodb.provision import provision
 
         async with open_table(self.table_name) as opened:
             yield opened.store, await provision(opened.client)

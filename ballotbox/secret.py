@@ -6,7 +6,7 @@ import re
 import secrets
 from pathlib import Path
 
-from ballotbox.errors import TallyroomError
+from tallyroom_kit.errors import TallyroomError
 
 VARIABLE = "TALLYROOM_SECRET"
 

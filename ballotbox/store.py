@@ -6,10 +6,10 @@ from typing import TypeVar
 
 import msgspec
 
-from ballotbox.errors import Unavailable
-from ballotbox.keys import Key
-from ballotbox.table import Page, Query, Table
-from ballotbox.tasks import Patience, chunks, fan_out
+from ballotbox.engines.table import Page, Query, Table
+from ballotbox.records.keys import Key
+from tallyroom_kit.errors import Unavailable
+from tallyroom_kit.tasks import Patience, chunks, fan_out
 
 T = TypeVar("T")
 

@@ -11,12 +11,12 @@ from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from ballotbox import journal, keys
-from ballotbox.keys import Destination, Key
+from ballotbox.engines.table import Page
+from ballotbox.records import journal, keys
+from ballotbox.records.keys import Destination, Key
+from ballotbox.records.voters import VoterRecord
 from ballotbox.store import Store
-from ballotbox.table import Page
-from ballotbox.tasks import fan_out
-from ballotbox.voters import VoterRecord
+from tallyroom_kit.tasks import fan_out
 
 Slot = tuple[int, int]  # A lane, and a slot in it.
 _NONCE = "recovered"

@@ -4,7 +4,7 @@ import itertools
 import random
 import zlib
 
-from ballotbox.places import Place
+from ballotbox.election.places import Place
 
 # Presidential electors under the 2020 apportionment, roughly from east to west.
 ELECTORS = {

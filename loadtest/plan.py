@@ -6,9 +6,9 @@ Nothing here has been checked against AWS. docs/scaling.md says how each figure 
 import math
 from typing import NamedTuple
 
-from ballotbox.dynamodb.table import DynamoTable
+from ballotbox.engines.dynamodb.table import DynamoTable
 
-# Measured: microseconds of process CPU, as `python -m loadtest.bench.costs` prints them.
+# Measured: microseconds of process CPU, as `python -m benchmarks.costs` prints them.
 GATEWAY_US_PER_SINGLE_VOTE = 120.0
 GATEWAY_US_PER_BATCHED_VOTE = 21.0
 FOLD_US_PER_VOTE = 0.28

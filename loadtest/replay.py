@@ -9,11 +9,11 @@ from typing import Any
 
 from ballotbox.api.messages import Vote
 from ballotbox.api.sending import VOTES_PER_BATCH, Cast, Parcel, send_all
-from ballotbox.definition import Definition
-from ballotbox.errors import TallyroomError
-from ballotbox.towns import town_key
+from ballotbox.election.definition import Definition
+from ballotbox.election.towns import town_key
 from loadtest.geography import made_up_zip
 from loadtest.results import Cell, Results
+from tallyroom_kit.errors import TallyroomError
 
 _VOTES_PER_ROUND = 200_000
 _ZIPS_PER_TOWN = 4

@@ -6,12 +6,12 @@ import unicodedata
 from collections import Counter
 from typing import NamedTuple
 
-from ballotbox.errors import Invalid, TallyroomError
-from ballotbox.places import city_name, state_code
-from ballotbox.sheets import Source
-from ballotbox.text import clean_text, name_key
+from ballotbox.election.places import city_name, state_code
 from loadtest.geography import made_up_towns, town_weights
 from loadtest.totals import OneContest, is_no_candidate, refuse_unnamed_totals
+from tallyroom_kit.errors import Invalid, TallyroomError
+from tallyroom_kit.sheets import Source
+from tallyroom_kit.text import clean_text, name_key
 
 RESULT_FIELDS = ("state", "city", "candidate", "votes")
 _TOWNS_PER_STATE = 40

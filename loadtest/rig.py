@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from uv import find_uv_bin
 
-from ballotbox.errors import TallyroomError
+from tallyroom_kit.errors import TallyroomError
 
 TALLYROOM = (sys.executable, "-P", "-m", "tallyroom")
 _EMULATOR = "ministack==1.5.33"

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from ballotbox.errors import TallyroomError
 from loadtest.rig import free_port, outside_settings, running
+from tallyroom_kit.errors import TallyroomError
 
 SCENARIOS = {"mixed": [], "single": ["SingleVoter"], "batch": ["BatchSender"], "readers": ["Reader"]}
 _FINISH_S = 90  # For requests under way at the end, and their resends.

@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from ballotbox.columns import squashed
-from ballotbox.errors import Invalid, TallyroomError
-from ballotbox.sheets import Sheet
-from ballotbox.text import name_key
+from tallyroom_kit.columns import squashed
+from tallyroom_kit.errors import Invalid, TallyroomError
+from tallyroom_kit.sheets import Sheet
+from tallyroom_kit.text import name_key
 
 StateCityCandidate = tuple[str, str, str]
 _TOTAL = re.compile(r"\b(?:sub)?totals?\b|^(?:statewide|all|all (?:towns|cities|precincts|counties)|sum)$")

@@ -1,3 +1,3 @@
-from tallyroom.cli import main
+from tallyroom.cli.main import main
 
 main()

@@ -16,10 +16,10 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from ballotbox.dynamodb.client import open_client
-from ballotbox.errors import TallyroomError
+from ballotbox.engines.dynamodb.client import open_client
 from loadtest.rig import TALLYROOM, Rig, running, tool_command
-from tallyroom.arguments import parser
+from tallyroom.cli.arguments import parser
+from tallyroom_kit.errors import TallyroomError
 from tests.helpers import LIVE, ROOT, call, eventually, vote, votes, write_csv
 
 TEMPLATE = ROOT / "deploy" / "tallyroom.yaml"
@@ -154,9 +154,7 @@ def run_as(deployed, monkeypatch, capsys):
         capsys.readouterr()
         args = parser().parse_args(line.split())
         module, _, function = args.command.partition(".")
-        assert not asyncio.run(
-            getattr(importlib.import_module(f"tallyroom.commands.{module}"), function)(args)
-        )
+        assert not asyncio.run(getattr(importlib.import_module(f"tallyroom.cli.{module}"), function)(args))
         return capsys.readouterr().out
 
     return run

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from ballotbox.definition import Definition, read_definition
+from ballotbox.election.definition import Definition, read_definition
 from loadtest.rig import free_port, outside_settings, running
-from tallyroom.arguments import parser
+from tallyroom.cli.arguments import parser
 from tests.helpers import ROOT, read_csv
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,9 +7,9 @@ from typing import TypeVar
 import aiohttp
 import msgspec
 
-from ballotbox.api.messages import Batch, BatchResult, ElectionInfo, Problem, Resends, Result, Vote
-from ballotbox.errors import TallyroomError, Unavailable
-from ballotbox.urls import checked_url
+from ballotbox.api.messages import Batch, BatchResult, ElectionInfo, Resends, Result, Vote
+from tallyroom_kit.errors import Problem, TallyroomError, Unavailable
+from tallyroom_kit.urls import checked_url
 
 T = TypeVar("T")
 

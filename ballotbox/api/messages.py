@@ -5,9 +5,9 @@ from typing import Literal
 
 import msgspec
 
-from ballotbox.definition import Candidate
-from ballotbox.places import Place
-from ballotbox.polls import Phase
+from ballotbox.election.definition import Candidate
+from ballotbox.election.places import Place
+from ballotbox.records.polls import Phase
 
 BATCH_VOTES_MAX = 10_000
 
@@ -48,13 +48,6 @@ class Resends(msgspec.Struct):
     """For each vote, whether this very request is stored already."""
 
     stored: list[bool]
-
-
-class Problem(msgspec.Struct):
-    """`status` is a stable word; `detail` names the cause."""
-
-    status: str
-    detail: str
 
 
 class ReceiptQuery(msgspec.Struct, forbid_unknown_fields=True):

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 from ballotbox.api.messages import Result, Vote
-from ballotbox.errors import Unavailable
-from ballotbox.tasks import Patience, cancel
+from tallyroom_kit.errors import Unavailable
+from tallyroom_kit.tasks import Patience, cancel
 
 T = TypeVar("T")
 Cast = Callable[[list[Vote]], Awaitable[list[Result]]]

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 
 from ballotbox.api.messages import Vote
-from ballotbox.definition import read_definition
+from ballotbox.election.definition import read_definition
 from ballotbox.location import Location
-from ingest.intake import Intake
-from ingest.stations import Station, create_key
+from ingest.credentials.stations import Station, create_key
+from ingest.pipeline.intake import Intake
 from tests.helpers import LIVE, call
 
 

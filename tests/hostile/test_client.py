@@ -2,11 +2,11 @@
 
 import pytest
 
-from ballotbox import keys
-from ballotbox.dynamodb.client import NoSuchTable, open_client
-from ballotbox.dynamodb.table import DynamoTable
-from ballotbox.errors import TallyroomError, Unavailable
-from ballotbox.table import Commit, Refusal
+from ballotbox.engines.dynamodb.client import NoSuchTable, open_client
+from ballotbox.engines.dynamodb.table import DynamoTable
+from ballotbox.engines.table import Commit, Refusal
+from ballotbox.records import keys
+from tallyroom_kit.errors import TallyroomError, Unavailable
 from tests.hostile import wire
 
 VOTER, VOTE, ENTRY = keys.voter("p"), keys.vote("alice#NY#troy", "12180", "p"), keys.journal_entry(0, 0)

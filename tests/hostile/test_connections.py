@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 from aiohttp import web
 
-from tallyroom import connections
+from tallyroom_kit import connections
 from tests.helpers import LIVE, call, vote
 from tests.hostile.local import until
 

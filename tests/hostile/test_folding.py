@@ -2,10 +2,10 @@
 
 import asyncio
 
-from aggregator.folding import Folding
-from ballotbox.epochs import last_done_epoch
+from aggregator.counting.fold_schedule import Folding
+from ballotbox.records.epochs import last_done_epoch
 from ballotbox.store import Store
-from ballotbox.tasks import cancel
+from tallyroom_kit.tasks import cancel
 from tests.helpers import open_store, votes
 from tests.hostile.local import cast, create, gateways, until
 from tests.hostile.proxy import Faults

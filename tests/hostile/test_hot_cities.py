@@ -7,8 +7,8 @@ from collections import Counter
 
 import pytest
 
-from ballotbox.errors import Invalid
-from ingest import shards
+from ingest.pipeline import shards
+from tallyroom_kit.errors import Invalid
 from tests.helpers import read_csv, vote
 from tests.hostile.local import cast, create, gateways
 from tests.hostile.proxy import Faults

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ballotbox.dynamodb import provision
-from ballotbox.errors import TallyroomError
+from ballotbox.engines.dynamodb import provision
+from tallyroom_kit.errors import TallyroomError
 from tests.helpers import LIVE, open_store
 from tests.hostile.local import create
 from tests.hostile.proxy import Faults

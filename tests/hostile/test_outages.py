@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from ingest.admission import WAITING_VOTES_MAX
+from ingest.pipeline.admission import WAITING_VOTES_MAX
 from loadtest.rig import Rig
 from tests.helpers import call, eventually, vote, votes
 from tests.hostile.local import metric, prepared

@@ -7,11 +7,11 @@ from functools import partial
 
 import pytest
 
-from aggregator.fold import Folder
-from aggregator.tally import tally
-from ballotbox.errors import Unavailable
+from aggregator.counting.fold import Folder
+from aggregator.counting.tally import tally
 from ballotbox.store import Store
-from ballotbox.tasks import cancel
+from tallyroom_kit.errors import Unavailable
+from tallyroom_kit.tasks import cancel
 from tests.helpers import call, eventually, open_store, vote, votes
 from tests.hostile.local import cast, create, gateways, prepared
 from tests.hostile.proxy import Faults

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from aiohttp import web
 
-from ballotbox.dynamodb.client import open_client
-from ballotbox.dynamodb.timeouts import Timeouts
-from ballotbox.errors import TallyroomError, Unavailable
+from ballotbox.engines.dynamodb.client import open_client
+from ballotbox.engines.dynamodb.timeouts import Timeouts
+from tallyroom_kit.errors import TallyroomError, Unavailable
 from tests.hostile.local import until
 from tests.hostile.proxy import Faults
 from tests.scaling.clock import run_in_simulated_time

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from ballotbox.dynamodb.table import DynamoTable
+from ballotbox.engines.dynamodb.table import DynamoTable
 from loadtest import plan
 from tests.helpers import call, election, vote
 from tests.hostile.capacity import Meter

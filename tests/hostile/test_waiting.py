@@ -5,11 +5,11 @@ import types
 
 import pytest
 
-from ballotbox import keys
-from ballotbox.errors import Invalid, Unavailable
-from ballotbox.table import Commit, Query
-from ingest import stations
-from ingest.stations import Stations, create_key, revoke_key
+from ballotbox.engines.table import Commit, Query
+from ballotbox.records import keys
+from ingest.credentials import stations
+from ingest.credentials.stations import Stations, create_key, revoke_key
+from tallyroom_kit.errors import Invalid, Unavailable
 from tests.helpers import open_store
 from tests.hostile.local import create, location, until
 from tests.hostile.proxy import Faults

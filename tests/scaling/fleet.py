@@ -10,20 +10,20 @@ from collections import Counter, deque
 from typing import NamedTuple
 from unittest import mock
 
-from aggregator.folding import Folding
-from ballotbox import keys
-from ballotbox.definition import Candidate, Definition
-from ballotbox.election import FORMAT, Election
-from ballotbox.epochs import last_done_epoch
-from ballotbox.errors import Invalid
-from ballotbox.polls import read_polls
+from aggregator.counting.fold_schedule import Folding
+from ballotbox.election.definition import Candidate, Definition
+from ballotbox.records import keys
+from ballotbox.records.election import FORMAT, Election
+from ballotbox.records.epochs import last_done_epoch
+from ballotbox.records.polls import read_polls
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
-from ballotbox.tasks import cancel, together
-from ingest import shards
-from ingest.ballot import Ballot
-from ingest.intake import Intake
+from ingest.pipeline import shards
+from ingest.pipeline.ballot import Ballot
+from ingest.pipeline.intake import Intake
 from loadtest import plan
+from tallyroom_kit.errors import Invalid
+from tallyroom_kit.tasks import cancel, together
 from tests.scaling.clock import run_in_simulated_time
 from tests.scaling.outcome import Outcome
 from tests.scaling.partitions import OneCore, PartitionedTable, Partitions

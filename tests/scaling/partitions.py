@@ -11,11 +11,11 @@ import random
 import time
 from collections import Counter, defaultdict
 
-from ballotbox import journal, keys
-from ballotbox.dynamodb.table import DynamoTable
-from ballotbox.errors import Unavailable
-from ballotbox.table import Page, Refusal, counter_value, votes_and_epoch
+from ballotbox.engines.dynamodb.table import DynamoTable
+from ballotbox.engines.table import Page, Refusal, counter_value, votes_and_epoch
+from ballotbox.records import journal, keys
 from loadtest import plan
+from tallyroom_kit.errors import Unavailable
 
 _BURST_S = 1  # A partition that was idle takes this many seconds' allowance at once.
 _LIGHT_CALL = 0.25  # A call for one item, as a part of the time that a transaction takes.

@@ -3,9 +3,9 @@
 import asyncio
 from functools import partial
 
-from ballotbox import keys
-from ballotbox.errors import Unavailable
-from ballotbox.table import Page
+from ballotbox.engines.table import Page
+from ballotbox.records import keys
+from tallyroom_kit.errors import Unavailable
 from tests.simulation.database import kind_of
 
 _TIMEOUT_S = 0.05  # When the caller gives up on a write that lands late.

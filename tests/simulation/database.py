@@ -4,9 +4,9 @@ import asyncio
 import zlib
 from collections import Counter, defaultdict
 
-from ballotbox import keys
-from ballotbox.errors import Unavailable
-from ballotbox.table import Refusal, counter_value, votes_and_epoch
+from ballotbox.engines.table import Refusal, counter_value, votes_and_epoch
+from ballotbox.records import keys
+from tallyroom_kit.errors import Unavailable
 
 
 def kind_of(key):

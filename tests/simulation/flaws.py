@@ -6,10 +6,10 @@ undo a rule from underneath, at the `Table` interface, so the proof does not dep
 
 import json
 
-from ballotbox import journal, keys
-from ballotbox.errors import Unavailable
-from ballotbox.keys import Destination
-from ballotbox.table import Refusal, counter_value, votes_and_epoch
+from ballotbox.engines.table import Refusal, counter_value, votes_and_epoch
+from ballotbox.records import journal, keys
+from ballotbox.records.keys import Destination
+from tallyroom_kit.errors import Unavailable
 from tests.simulation.connection import Connection
 from tests.simulation.database import kind_of
 

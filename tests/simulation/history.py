@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import sys
 
-from ballotbox.errors import Unavailable
-from ballotbox.tasks import cancel, together
+from tallyroom_kit.errors import Unavailable
+from tallyroom_kit.tasks import cancel, together
 from tests.simulation.clock import CLOCK_ERROR_S, simulate
 from tests.simulation.connection import Connection
 from tests.simulation.weather import Weather

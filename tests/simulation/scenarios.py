@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 
-from ballotbox.tasks import together
+from tallyroom_kit.tasks import together
 from tests.simulation.clock import CLOCK_ERROR_S, simulate
 from tests.simulation.connection import Connection
 from tests.simulation.weather import Fate

@@ -6,11 +6,11 @@ import functools
 
 import pytest
 
-from ballotbox.errors import Invalid, Unavailable
-from ingest.admission import ANSWER_S, WAITING_VOTES_MAX, Admission
-from ingest.ballot import Ballot
-from ingest.pipeline import Pipeline
-from ingest.stations import Stations, create_key
+from ingest.credentials.stations import Stations, create_key
+from ingest.pipeline.admission import ANSWER_S, WAITING_VOTES_MAX, Admission
+from ingest.pipeline.ballot import Ballot
+from ingest.pipeline.pipeline import Pipeline
+from tallyroom_kit.errors import Invalid, Unavailable
 from tests.simulation.clock import now, simulate
 from tests.simulation.scenarios import play
 from tests.simulation.weather import Fate

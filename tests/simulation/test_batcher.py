@@ -2,8 +2,8 @@
 
 import asyncio
 
-from ingest.batcher import Attempt, Batcher
-from ingest.turns import Turns
+from ingest.pipeline.batcher import Attempt, Batcher
+from ingest.pipeline.turns import Turns
 from tests.simulation.clock import now, simulate
 
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from ingest import closing
+from ingest.pipeline import closing
 from tests.simulation.clock import now
 from tests.simulation.scenarios import gateway_with, meanwhile, play, stalled_at
 from tests.simulation.weather import Fate

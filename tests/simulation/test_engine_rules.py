@@ -4,14 +4,14 @@ import itertools
 
 import pytest
 
-from aggregator.fold import Folder
-from aggregator.phases import close
-from aggregator.tally import tally
-from ballotbox import journal, keys
+from aggregator.counting.fold import Folder
+from aggregator.counting.phases import close
+from aggregator.counting.tally import tally
 from ballotbox.api.messages import Vote
-from ballotbox.errors import Unavailable
 from ballotbox.location import Location
-from ingest.intake import Intake
+from ballotbox.records import journal, keys
+from ingest.pipeline.intake import Intake
+from tallyroom_kit.errors import Unavailable
 from tests.simulation.ledger import Broken
 from tests.simulation.world import ELECTION, KEYRING, STATION
 

@@ -8,8 +8,8 @@ from collections import Counter
 
 import pytest
 
-from ballotbox.polls import read_polls
-from ballotbox.tasks import together
+from ballotbox.records.polls import read_polls
+from tallyroom_kit.tasks import together
 from tests.helpers import ROOT
 from tests.simulation.history import run_history
 from tests.simulation.scenarios import play

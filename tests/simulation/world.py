@@ -4,22 +4,22 @@ import contextlib
 import random
 from collections import Counter
 
-from aggregator import phases
-from aggregator.audit import audit
-from aggregator.board import read_board
-from aggregator.fold import Folder
-from aggregator.queries import Zips, within_zips
-from aggregator.rebuild import rebuild_counters
-from aggregator.tally import tally
+from aggregator.audit.comparison import audit
+from aggregator.board.components import read_board
+from aggregator.counting import phases
+from aggregator.counting.fold import Folder
+from aggregator.counting.queries import Zips, within_zips
+from aggregator.counting.rebuild import rebuild_counters
+from aggregator.counting.tally import tally
 from ballotbox.api.messages import Vote
-from ballotbox.definition import Candidate, Definition
-from ballotbox.election import FORMAT, Election
-from ballotbox.errors import Invalid, TallyroomError, Unavailable
+from ballotbox.election.definition import Candidate, Definition
+from ballotbox.engines.table import Traits
+from ballotbox.records.election import FORMAT, Election
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
-from ballotbox.table import Traits
-from ingest.intake import Intake
-from ingest.stations import Station
+from ingest.credentials.stations import Station
+from ingest.pipeline.intake import Intake
+from tallyroom_kit.errors import Invalid, TallyroomError, Unavailable
 from tests.simulation.clock import CLOCK_ERROR_S
 from tests.simulation.connection import Connection
 from tests.simulation.database import Database

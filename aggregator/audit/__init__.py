@@ -1,0 +1,1 @@
+"""Checks that everything in a store agrees."""

@@ -1,0 +1,1 @@
+"""From the journal to counts: fold, tally and close."""

@@ -1,0 +1,1 @@
+"""From counts to what people read: outcomes, privacy, tables and exports."""

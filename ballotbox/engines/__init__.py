@@ -1,0 +1,1 @@
+"""`Table`, and the two databases that implement it."""

@@ -1,0 +1,1 @@
+"""Benchmarks: `python -m benchmarks` times every feature, and `race` times ingest beside its peers."""

@@ -1,0 +1,25 @@
+"""Times every feature. Name sections to run only those."""
+
+import sys
+
+from benchmarks import board, commands, counting, voting
+from tallyroom_kit.errors import TallyroomError
+
+SECTIONS = {
+    "voting": voting.shapes,
+    "commands": commands.embedded,
+    "commands-dynamodb": commands.dynamodb,
+    "board": board.reading,
+    "growth": counting.growth,
+    "tally-dynamodb": counting.on_dynamodb,
+}
+
+if unknown := set(sys.argv[1:]) - SECTIONS.keys():
+    sys.exit(f"there is no section {min(unknown)}: choose from {', '.join(SECTIONS)}")
+for name in sys.argv[1:] or SECTIONS:
+    print(f"\n{name}", flush=True)
+    try:
+        for what, figure in SECTIONS[name]():
+            print(f"  {what:58}{figure}", flush=True)
+    except TallyroomError as error:
+        sys.exit(str(error))

@@ -1,0 +1,1 @@
+"""Who may vote: station keys and voter tokens."""

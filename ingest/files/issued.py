@@ -1,0 +1,44 @@
+"""What the store knows about the ids that are in use, though it holds none of them."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ballotbox.records import keys
+from ballotbox.records.adminlog import read_acts, record_act
+from ballotbox.secret import Keyring
+from ballotbox.store import Store
+
+_ACT = "tokens"
+_CHECKED = ", ids checked"
+_PADDED = re.compile(r"leading zeros to ([0-9]+) digits")
+
+
+class IssuedIds(NamedTuple):
+    unchecked: bool = False  # A release that took look-alike ids has made tokens.
+    padded_digits: int = 0  # The length of the longest id with leading zeros on any roll.
+
+
+def is_number(voter_id: str) -> bool:
+    return voter_id.isdigit() and voter_id.isascii()
+
+
+def is_padded(voter_id: str) -> bool:
+    return voter_id.startswith("0") and len(voter_id) > 1 and is_number(voter_id)
+
+
+async def record_tokens(store: Store, voters: int, padded_digits: int) -> None:
+    zeros = f", with leading zeros to {padded_digits} digits" if padded_digits else ""
+    await record_act(store, _ACT, f"a roll of {voters} voters{_CHECKED}{zeros}")
+
+
+async def read_issued_ids(store: Store) -> IssuedIds:
+    details = [act.detail for act in await read_acts(store) if act.act == _ACT]
+    lengths = [int(match[1]) for match in map(_PADDED.search, details) if match]
+    return IssuedIds(any(_CHECKED not in detail for detail in details), max(lengths, default=0))
+
+
+async def who_voted(store: Store, keyring: Keyring, voter_ids: Iterable[str]) -> set[str]:
+    ids = list(set(voter_ids))
+    by_key = dict(zip(map(keys.voter, keyring.pseudonyms(keyring.receipts(ids))), ids, strict=True))
+    return {by_key[key] for key in await store.get(list(by_key))}

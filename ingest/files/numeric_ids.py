@@ -1,0 +1,96 @@
+"""Keeps an id that a spreadsheet took for a number from becoming a second voter.
+
+`123` and `000123` are two voters, and only a roll can show that both exist. Without one, a file's row is
+rejected when anything suggests that it is another spelling of a known number.
+"""
+
+from ballotbox.api.messages import Vote
+from ballotbox.election.ids import KEEP_ISSUED_ID
+from ballotbox.secret import Keyring
+from ballotbox.store import Store
+from ingest.files.cells import respelled_number
+from ingest.files.issued import is_number, is_padded, read_issued_ids, who_voted
+from ingest.files.scratch import IdSet
+from tallyroom_kit.errors import Invalid
+
+_PADDED_DIGITS_MAX = 12  # Each length costs a read for every number in a file.
+_DIGITS_MAX = 32
+_ADVICE = "If they are two voters, give --roll with a roll that has both"
+_TWIN_HAS_VOTED = f"voter_id differs only in leading zeros, or in `.0`, from one that has voted. {_ADVICE}"
+_TWIN_IN_FILE = f"voter_id differs only in leading zeros from that of an earlier row. {_ADVICE}"
+
+
+def _twins(number: str, lengths: set[int] | range) -> list[str]:
+    """The other ways to write it that have one of these lengths."""
+    bare = number.lstrip("0") or "0"
+    return [bare.zfill(length) for length in lengths if len(bare) <= length != len(number)]
+
+
+class NumbersInFile:
+    def __init__(self) -> None:
+        self._seen = IdSet()
+        self._lengths: set[int] = set()
+        self._has_zeros = False
+
+    def twins(self, voter_ids: list[str]) -> dict[int, Invalid]:
+        """By position, the ids whose number an earlier row wrote with more or fewer zeros."""
+        numbers = {
+            at: text for at, text in enumerate(voter_ids) if is_number(text) and len(text) <= _DIGITS_MAX
+        }
+        self._lengths.update(map(len, numbers.values()))
+        self._has_zeros = self._has_zeros or any(map(is_padded, numbers.values()))
+        errors = {}
+        if self._has_zeros and len(self._lengths) > 1:
+            twins = {at: _twins(number, self._lengths) for at, number in numbers.items()}
+            seen = self._seen.among(twin for spellings in twins.values() for twin in spellings)
+            for at, number in numbers.items():
+                if seen.isdisjoint(twins[at]):
+                    seen.add(number)
+                else:
+                    errors[at] = Invalid("invalid_field", _TWIN_IN_FILE)
+        self._seen.add(number for at, number in numbers.items() if at not in errors)
+        return errors
+
+
+class NumericIds:
+    """Compares a file's ids with the store, if there is one."""
+
+    def __init__(self, keyring: Keyring, store: Store | None, store_has_votes: bool = True) -> None:
+        self._keyring = keyring
+        self._store = store
+        self._store_has_votes = store_has_votes
+
+    async def sift(
+        self, votes: list[Vote], take_respelled: bool = False
+    ) -> tuple[list[Vote], dict[int, Invalid]]:
+        """The votes that may go on, and by position what is wrong with the others."""
+        ids = [vote.voter_id.strip() for vote in votes]
+        numbers = {text for text in ids if is_number(text) and len(text) <= _DIGITS_MAX}
+        others = (
+            [] if take_respelled else [text for text in ids if text[:1].isdigit() and text not in numbers]
+        )
+        doubts = {text: f"{cause}. {KEEP_ISSUED_ID}" for text in others if (cause := respelled_number(text))}
+        if self._store and numbers:
+            doubts |= await self._lost_zeros(self._store, numbers)
+        if self._store and doubts:
+            # Such a voter is told so. A rejection would have the id corrected, and the vote counted again.
+            for voter_id in await who_voted(self._store, self._keyring, doubts):
+                del doubts[voter_id]
+        errors = {at: Invalid("invalid_field", doubts[text]) for at, text in enumerate(ids) if text in doubts}
+        return [vote for at, vote in enumerate(votes) if at not in errors], errors
+
+    async def _lost_zeros(self, store: Store, numbers: set[str]) -> dict[str, str]:
+        digits = (await read_issued_ids(store)).padded_digits
+        too_short = (
+            f"voter_id may have lost its leading zeros, since the roll pads ids to {digits} digits: "
+            "save that column as text, or give that roll with --roll"
+        )
+        doubts = {number: too_short for number in numbers if len(number) < digits}
+        if self._store_has_votes:
+            lengths = range(1, _PADDED_DIGITS_MAX + 1)
+            twins = {n: [*_twins(n, lengths), f"{n}.0"] for n in numbers - doubts.keys()}
+            voted = await who_voted(store, self._keyring, (t for others in twins.values() for t in others))
+            doubts |= {
+                number: _TWIN_HAS_VOTED for number, others in twins.items() if not voted.isdisjoint(others)
+            }
+        return doubts

@@ -1,0 +1,1 @@
+"""The routes that take votes and answer voters."""

@@ -1,0 +1,96 @@
+"""The routes that tell a voter about the election and their own vote. They store nothing."""
+
+import re
+
+import msgspec
+from aiohttp import web
+
+from ballotbox.api.messages import ElectionInfo, ReceiptQuery, TokenInfo
+from ballotbox.records.polls import PollsWatch
+from ballotbox.records.voters import find_voter
+from ballotbox.secret import Keyring
+from ballotbox.store import Store
+from ingest.credentials.signing import TOKEN, bad_credential, read_token
+from ingest.http.bodies import VOTE_BYTES_MAX, Bodies
+from tallyroom_kit.errors import Invalid
+from tallyroom_kit.routing import Routes, bearer, json_response, path_parameter
+
+_RECEIPT = re.compile("[0-9a-f]{32}")
+_READS_AT_ONCE_MAX = 64  # Each question is a read of the table, and votes come first.
+
+
+class _VoterReads:
+    """Finds out whether voters have voted, a limited number at a time."""
+
+    def __init__(self, store: Store, keyring: Keyring) -> None:
+        self._store = store
+        self._keyring = keyring
+        self._under_way = 0
+
+    async def has_voted(self, receipt: str) -> bool:
+        if self._under_way >= _READS_AT_ONCE_MAX:
+            raise Invalid("unavailable", "too many receipts are being checked: ask again")
+        self._under_way += 1
+        try:
+            return await find_voter(self._store, self._keyring.pseudonyms([receipt])[0]) is not None
+        finally:
+            self._under_way -= 1
+
+
+class LookUpRoutes:
+    def __init__(self, store: Store, watch: PollsWatch, keyring: Keyring, bodies: Bodies) -> None:
+        self._watch = watch
+        self._keyring = keyring
+        self._bodies = bodies
+        # Anyone may check a receipt, so those checks must not use up the reads of voters with a token.
+        self._receipt_reads = _VoterReads(store, keyring)
+        self._token_reads = _VoterReads(store, keyring)
+
+    def routes(self) -> Routes:
+        return {
+            ("POST", "/v1/receipts"): self._receipt_in_body,
+            ("GET", "/v1/receipts/{receipt}"): self._receipt_in_path,
+            ("GET", "/v1/token"): self._token,
+            ("GET", "/v1/election"): self._election,
+        }
+
+    async def _receipt_in_body(self, request: web.BaseRequest) -> web.Response:
+        """Proxies log paths, so this is the form that keeps a receipt apart from a network address."""
+        try:
+            query = msgspec.json.decode(await self._bodies.read(request, VOTE_BYTES_MAX), type=ReceiptQuery)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise Invalid("invalid_json", 'the body must be {"receipt": "..."}') from None
+        return await self._answer_about(query.receipt)
+
+    async def _receipt_in_path(self, request: web.BaseRequest) -> web.Response:
+        return await self._answer_about(path_parameter(request))
+
+    async def _answer_about(self, typed_receipt: str) -> web.Response:
+        receipt = typed_receipt.strip().lower()
+        if _RECEIPT.fullmatch(receipt) and await self._receipt_reads.has_voted(receipt):
+            return json_response({"status": "recorded", "receipt": receipt})
+        raise Invalid("not_found", "no vote with this receipt is recorded")
+
+    async def _token(self, request: web.BaseRequest) -> web.Response:
+        if not (credential := bearer(request)).startswith(TOKEN):
+            raise bad_credential("send a voter token as `Authorization: Bearer`")
+        receipt = read_token(self._keyring, credential).receipt
+        return json_response(TokenInfo(await self._token_reads.has_voted(receipt), receipt))
+
+    async def _election(self, request: web.BaseRequest) -> web.Response:
+        election = self._watch.election
+        definition = election.definition
+        return json_response(
+            ElectionInfo(
+                election.id,
+                definition.name,
+                self._watch.phase(),
+                definition.opens_at,
+                self._watch.polls.closes_at(election),
+                definition.candidates,
+                election.rehearsal,
+                definition.results,
+                definition.voter_ids,
+                definition.default_place,
+            )
+        )

@@ -1,0 +1,116 @@
+"""The routes that take votes, one at a time and in batches."""
+
+import time
+
+from aiohttp import web
+
+from ballotbox.api.messages import BatchResult, Resends, Result, Vote
+from ballotbox.election.ids import LookAlike
+from ballotbox.records.polls import Phase, PollsWatch
+from ballotbox.secret import Keyring
+from ballotbox.store import Store
+from ingest.credentials.signing import STATION, TOKEN, bad_credential, read_token
+from ingest.credentials.stations import Station, Stations
+from ingest.files.numeric_ids import NumericIds
+from ingest.http.bodies import BATCH_BYTES_MAX, VOTE_BYTES_MAX, Bodies, decode_batch, decode_vote
+from ingest.http.look_ups import LookUpRoutes
+from ingest.pipeline.intake import CLOSED, Intake, with_rejections
+from tallyroom_kit.errors import Invalid
+from tallyroom_kit.routing import Routes, bearer, json_response
+
+
+def _credential(request: web.BaseRequest) -> str:
+    if not (credential := bearer(request)).startswith((STATION, TOKEN)):
+        raise bad_credential("send a station key or a voter token as `Authorization: Bearer`")
+    return credential
+
+
+def _answer(result: Result) -> web.Response:
+    if result.resent:
+        return json_response(Result("accepted", result.receipt))
+    if result is CLOSED:
+        raise Invalid("closed", str(CLOSED.detail))
+    return json_response(result, 201 if result.receipt else 409)
+
+
+class VoteRoutes:
+    def __init__(self, store: Store, watch: PollsWatch, keyring: Keyring, intake: Intake) -> None:
+        self._watch = watch
+        self._keyring = keyring
+        self._intake = intake
+        self._stations = Stations(store, keyring)
+        self._numeric_ids = NumericIds(keyring, store)
+        self._bodies = Bodies()
+        self._look_ups = LookUpRoutes(store, watch, keyring, self._bodies)
+
+    def routes(self) -> Routes:
+        return {
+            ("POST", "/v1/votes"): self._vote,
+            ("POST", "/v1/votes/batch"): self._batch,
+            ("POST", "/v1/votes/resends"): self._resends,
+            **self._look_ups.routes(),
+        }
+
+    def _phase_for_votes(self) -> Phase:
+        if (phase := self._watch.phase()) == "scheduled":
+            opens_at = self._watch.election.definition.opens_at
+            raise Invalid("not_open", f"the polls are not open yet: they open at {opens_at}")
+        return phase
+
+    async def _vote(self, request: web.BaseRequest) -> web.Response:
+        intake, credential = self._intake, _credential(request)
+        if credential.startswith(TOKEN):
+            token = read_token(self._keyring, credential)
+            vote = decode_vote(await self._bodies.read(request, VOTE_BYTES_MAX))
+            ballots = intake.checker.from_token(vote, token)
+        else:
+            body = await self._bodies.read(request, VOTE_BYTES_MAX)
+            station = self._stations.recent(credential) or await self._stations.check(credential)
+            try:
+                ballots = intake.checker.from_station([vote := decode_vote(body)], station)
+            except LookAlike:
+                if not (standing := await intake.standing({0: vote}, station)):
+                    raise
+                return _answer(*intake.results([standing[0]]))
+        began = time.monotonic()
+        await intake.submit(ballots, self._phase_for_votes() == "open")
+        intake.meter.answer_seconds.observe(time.monotonic() - began)
+        return _answer(*intake.results(ballots))
+
+    async def _read_batch(self, request: web.BaseRequest) -> tuple[list[Vote], dict[int, Invalid]]:
+        if (credential := _credential(request)).startswith(TOKEN):
+            raise bad_credential("a batch needs a station key, not a voter token")
+        await self._stations.check(credential)
+        return decode_batch(await self._bodies.read(request, BATCH_BYTES_MAX))
+
+    async def _station_now(self, request: web.BaseRequest) -> Station:
+        """Asked once the body is in: a slow upload must not carry a key past its revocation."""
+        credential = _credential(request)
+        return self._stations.recent(credential) or await self._stations.check(credential)
+
+    async def _resends(self, request: web.BaseRequest) -> web.Response:
+        votes, misshapen = await self._read_batch(request)
+        for error in misshapen.values():
+            raise error
+        return json_response(
+            Resends(await self._intake.stored_before(votes, await self._station_now(request)))
+        )
+
+    async def _batch(self, request: web.BaseRequest) -> web.Response:
+        votes, misshapen = await self._read_batch(request)
+        doubted: dict[int, Invalid] = {}
+        if request.query.get("ids") == "from-file":
+            votes, doubted = await self._numeric_ids.sift(votes)
+        station = await self._station_now(request)
+        began = time.monotonic()
+        casting = self._intake.cast(votes, station, self._phase_for_votes() == "open")
+        del votes  # Memory that is freed now is reused while it is still in the processor's cache.
+        results = await casting
+        self._intake.meter.answer_seconds.observe(time.monotonic() - began)
+        self._intake.meter.votes["rejected"] += len(misshapen) + len(doubted)
+        results = with_rejections(with_rejections(results, doubted), misshapen)
+        statuses = [result.status for result in results]
+        accepted, repeats = statuses.count("accepted"), statuses.count("already_voted")
+        if not (accepted or repeats) and CLOSED in results:
+            raise Invalid("closed", str(CLOSED.detail))
+        return json_response(BatchResult(accepted, repeats, len(results) - accepted - repeats, results))

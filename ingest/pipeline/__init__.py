@@ -1,0 +1,1 @@
+"""A vote's way from checking to commit. `intake` is the entrance."""

@@ -1,0 +1,95 @@
+"""Which journal lanes a gateway writes to.
+
+No lane is owned. The conditional put of each slot keeps sharing safe; this only makes it rare.
+"""
+
+import asyncio
+import random
+import time
+from dataclasses import dataclass
+from functools import partial
+
+import msgspec
+
+from ballotbox.records import journal
+from ballotbox.records.polls import Polls, change_polls, read_polls
+from ballotbox.store import Store
+from tallyroom_kit.tasks import chunks, fan_out
+
+LANES_MAX = 4096  # An epoch lists them all, and a fold reads them all.
+_ADDED_AT_ONCE_MAX = 8
+_IDLE_AFTER_S = 1
+_AVOID_BUSY_S = 5
+_AVOID_LOST_S = 60
+
+
+@dataclass
+class Lane:
+    number: int
+    slot: int
+
+
+class Lanes:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._free: list[Lane] = []
+        self._held: set[int] = set()
+        self._avoid_until: dict[int, float] = {}
+        self._finding = asyncio.Lock()
+        self._seekers = 0
+        self._known_lanes = 0
+
+    async def take(self) -> Lane | None:
+        """A lane with no commit of ours in flight, or None if the election is closed."""
+        if not self._free:
+            self._seekers += 1
+            try:
+                async with self._finding:
+                    if not self._free:
+                        self._free += (found := await self._find())
+                        self._held.update(lane.number for lane in found)
+            finally:
+                self._seekers -= 1
+        return self._free.pop() if self._free else None
+
+    @property
+    def share_of_fleet(self) -> float:
+        """A rough guess at this gateway's part of all commits."""
+        return (len(self._held) or 1) / max(self._known_lanes, len(self._held), 1)
+
+    def give_back(self, lane: Lane) -> None:
+        self._free.append(lane)
+
+    def give_up(self, lane: Lane) -> None:
+        self._held.discard(lane.number)
+        self._avoid_until[lane.number] = time.time() + _AVOID_LOST_S
+
+    async def _find(self) -> list[Lane]:
+        polls = await read_polls(self._store)
+        if polls.stage != "open":
+            return []
+        self._known_lanes = polls.lanes
+        full, width = polls.lanes >= LANES_MAX, self._store.traits.calls_in_flight
+        others = [
+            number
+            for number in range(polls.lanes)
+            if number not in self._held and (full or self._avoid_until.get(number, 0) <= time.time())
+        ]
+        random.shuffle(others)
+        for numbers in chunks(others, width):
+            heads = await fan_out(partial(journal.read_head, self._store), numbers, width)
+            for number, (slot, last) in zip(numbers, heads, strict=True):
+                if last == journal.SEAL:
+                    return []
+                if full or last is None or time.time() - journal.entry_time(last) > _IDLE_AFTER_S:
+                    return [Lane(number, slot)]
+                self._avoid_until[number] = time.time() + _AVOID_BUSY_S
+        # Several at once for a sudden load, since all gateways take turns at this one item.
+        more = max(1, min(self._seekers, _ADDED_AT_ONCE_MAX, LANES_MAX - polls.lanes))
+        polls = await change_polls(self._store, partial(_with_more_lanes, more))
+        return [Lane(polls.lanes - n, 0) for n in range(1, more + 1)] if polls.stage == "open" else []
+
+
+def _with_more_lanes(more: int, polls: Polls) -> Polls:
+    # `close` seals the lanes that it finds, so none may be added after it.
+    return msgspec.structs.replace(polls, lanes=polls.lanes + more) if polls.stage == "open" else polls

@@ -1,1 +1,0 @@
-"""Benchmarks: `python -m loadtest.bench` times every feature, and `race` times ingest beside its peers."""

@@ -1,0 +1,70 @@
+"""demo: a made-up election night on a scratch store."""
+
+import asyncio
+import contextlib
+import sys
+import time
+from argparse import Namespace
+from collections import Counter
+
+import msgspec
+
+from ballotbox.api.client import GatewayClient, open_gateway
+from ballotbox.api.messages import Vote
+from ballotbox.election.definition import Definition
+from loadtest import night
+from loadtest.replay import as_votes, differences, keyed, send, tallied
+from loadtest.rig import scratch_rig
+from tallyroom.cli.rehearsals import clean_up_on_signals
+from tallyroom_kit.errors import TallyroomError
+from tallyroom_kit.terminal import progress_bar, say
+
+_VOTES = {"embedded": 200_000, "dynamodb": 20_000}
+_WATCHED_S = 45
+_UNWATCHED_S = 5
+_BATCHES = 200
+_REPEATS = 500
+_VISITOR_TOWN = "visitorville"
+_VISITOR_ROLL = f"voter_id,state,city,zip\nvisitor,CA,{_VISITOR_TOWN.title()},90001\n"
+
+
+async def demo(args: Namespace) -> None:
+    clean_up_on_signals()
+    watched, engine = sys.stdout.isatty(), args.engine or "embedded"
+    cells = night.night(_VOTES[engine])
+    with scratch_rig(engine) as rig:
+        rig.init(night.ELECTION)
+        with rig.serve() as server:
+            link = (
+                rig.run("tokens", "-", "--base-url", server.url, input=_VISITOR_ROLL).split(",")[-1].strip()
+            )
+            say(f"Results page:  {server.url}/", f"Voting link:   {link}", "")
+            async with open_gateway(server.url, rig.key()) as gateway:
+                info = await gateway.election()
+                await _play(gateway, list(as_votes(cells)), _WATCHED_S if watched else _UNWATCHED_S)
+            say(*rig.run("tally").splitlines(), "")
+            counted = tallied(rig.tally("--by", "city"))
+            sent = keyed(Counter(cells), Definition(info.name, info.candidates))
+            if found := [line for line in differences(sent, counted) if not line.startswith(_VISITOR_TOWN)]:
+                raise TallyroomError(f"the tally is not what was sent: {found[0]}")
+            say(
+                f"Checked: the tally equals the {len(cells):,} votes sent, in every town.",
+                f"{_REPEATS} resends and {_REPEATS} second votes changed nothing.",
+            )
+            if watched:
+                say("", f"Still serving {server.url}/ and taking your vote. Ctrl-C stops it.")
+                with contextlib.suppress(KeyboardInterrupt):
+                    server.process.wait()
+
+
+async def _play(gateway: GatewayClient, votes: list[Vote], seconds: float) -> None:
+    began, sent = time.monotonic(), 0
+    with progress_bar("Voting", len(votes)) as update:
+        async for accepted in send(gateway.cast, iter(votes), len(votes) // _BATCHES):
+            sent += accepted
+            update(completed=sent)
+            await asyncio.sleep(began + seconds * sent / len(votes) - time.monotonic())
+    resends = await gateway.cast(votes[:_REPEATS])
+    second_votes = await gateway.cast([msgspec.structs.replace(v, request_id=None) for v in votes[:_REPEATS]])
+    if not all(result.resent for result in resends) or any(r.status != "already_voted" for r in second_votes):
+        raise TallyroomError("a resend or a second vote got the wrong answer")

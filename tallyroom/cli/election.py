@@ -1,0 +1,87 @@
+"""init, status, extend, close and release."""
+
+import sys
+from argparse import Namespace
+from datetime import datetime
+from pathlib import Path
+
+from aggregator.counting import phases
+from aggregator.results.tally_views import status_text
+from ballotbox.election.definition import read_definition, with_offset
+from ballotbox.records.adminlog import read_acts
+from ballotbox.records.epochs import last_done_epoch
+from ballotbox.records.journal import sum_tail
+from ballotbox.records.polls import read_polls
+from tallyroom.cli.settings import location
+from tallyroom_kit.errors import TallyroomError
+from tallyroom_kit.terminal import confirmed, print_json, print_table, say
+
+
+async def init(args: Namespace) -> None:
+    definition, place = read_definition(Path(args.file), args.encoding), location(args)
+    created = await place.create(definition, args.rehearsal)
+    say(f"Created {'a rehearsal of ' * args.rehearsal}{definition.name} in {place.setting}.")
+    if created.new_secret_file:
+        say(f"Its secret is in {created.new_secret_file}. Back it up now: without it no vote can be taken.")
+    if capacity := created.capacity:
+        say(f"As it stands the table takes up to about {capacity.votes_per_s:,} votes a second: see `plan`.")
+        if capacity.warming:
+            say("It is still being warmed: open the polls only once its WarmThroughput.Status is ACTIVE.")
+
+
+async def status(args: Namespace) -> None:
+    async with location(args).open() as (store, election):
+        done, polls, acts = await last_done_epoch(store), await read_polls(store), await read_acts(store)
+        unfolded = (await sum_tail(store, done.ends, polls.lanes)).labels.total()
+    definition, closes_at = election.definition, polls.closes_at(election)
+    if args.format == "json":
+        facts = {
+            "id": election.id,
+            "name": definition.name,
+            "phase": polls.phase(election),
+            "final": done.final,
+        }
+        facts |= {"rehearsal": election.rehearsal, "opens_at": definition.opens_at, "closes_at": closes_at}
+        facts |= {
+            "turnout": done.total + unfolded,
+            "unfolded": unfolded,
+            "epoch": done.number,
+            "lanes": polls.lanes,
+        }
+        print_json(facts | {"log": [{"at": act.at, "act": act.act, "detail": act.detail} for act in acts]})
+        return
+    say(
+        definition.name,
+        f"Phase:    {polls.phase(election)}",
+        f"Opens:    {definition.opens_at.isoformat() if definition.opens_at else 'at once'}",
+        f"Closes:   {closes_at.isoformat() if closes_at else 'by `tallyroom close`'}",
+        f"Results:  {status_text(election, done.final)}, public {definition.results.replace('_', ' ')}",
+        f"Turnout:  {done.total + unfolded:,} ({unfolded:,} not yet on the board)",
+        "",
+    )
+    print_table([["When", "Act", "Detail"], *([act.at.isoformat(), act.act, act.detail] for act in acts)])
+
+
+async def extend(args: Namespace) -> None:
+    try:
+        until = with_offset("the time", datetime.fromisoformat(args.until.strip()))
+    except ValueError:
+        raise TallyroomError(f"{args.until!r} is not a time such as 2028-11-07T21:00:00-05:00") from None
+    async with location(args).open() as (store, election):
+        await phases.extend(store, election, until)
+    say(f"The polls now close at {until.isoformat()}.")
+
+
+async def close(args: Namespace) -> None:
+    async with location(args).open("count") as (store, election):
+        asks = sys.stdin and sys.stdin.isatty() and not args.yes and (await read_polls(store)).stage == "open"
+        if asks and not await confirmed(f"Close {election.definition.name} for good?"):
+            raise TallyroomError("nothing was closed")
+        epoch = await phases.close(store, election)
+    say(f"Closed. Votes counted: {epoch.total:,} ({status_text(election, final=True)}).")
+
+
+async def release(args: Namespace) -> None:
+    async with location(args).open() as (store, _):
+        await phases.release(store)
+    say("The results are public.")

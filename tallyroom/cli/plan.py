@@ -1,0 +1,107 @@
+"""plan."""
+
+from argparse import Namespace
+from typing import NamedTuple
+
+from loadtest import plan as model
+from tallyroom_kit.terminal import print_json, say
+
+
+class _Figure(NamedTuple):
+    name: str  # In JSON.
+    title: str
+    value: float
+    decimals: int = 0
+
+    def rounded(self) -> float:
+        return round(self.value, self.decimals or None)
+
+
+def _sections(plan: model.Plan) -> dict[str, list[_Figure]]:
+    peak, bill = plan.peak, plan.bill
+    units = peak.units
+    return {
+        "At the peak": [
+            _Figure("write_units_per_s", "Write units a second", peak.write_units_per_s),
+            _Figure("read_units_per_s", "Read units a second", peak.read_units_per_s),
+            _Figure("write_units_per_vote", "Write units a vote", units.write, 2),
+            _Figure("item_units_per_vote", "  voter and vote items", units.items, 2),
+            _Figure("journal_units_per_vote", "  journal", units.journal, 2),
+            _Figure("counter_units_per_vote", "  counters", units.counters, 2),
+            _Figure("cancelled_units_per_vote", "  commits cancelled by repeats", units.cancelled, 2),
+            _Figure("read_units_per_vote", "Read units a vote", units.read, 3),
+        ],
+        f"Ask AWS for (a table's default quota is {model.TABLE_QUOTA_UNITS:,} of each)": [
+            _Figure("quota_write_units", "Table quota, write units", plan.quota_write_units),
+            _Figure("quota_read_units", "Table quota, read units", plan.quota_read_units),
+            _Figure("warm_write_units", "Warm throughput, write units", plan.warm_write_units),
+            _Figure("warm_read_units", "Warm throughput, read units", plan.warm_read_units),
+        ],
+        "Fleet": [
+            _Figure("gateways", "Gateways (processes, a core each)", plan.gateways),
+            _Figure("lanes", "Journal lanes", peak.lanes),
+            _Figure("votes_per_commit", "Votes a commit", peak.batch),
+            _Figure("fold_period_s", "Seconds between folds", peak.fold.period_s, 1),
+            _Figure("board_lag_s", "Seconds until a vote is on the board", peak.fold.lag_s, 1),
+        ],
+        "Hot cities (gateways shard them by themselves)": [
+            _Figure("hot_cities", "Cities too busy for one partition", plan.hot_cities),
+            _Figure(
+                "busiest_key_votes_per_s", "Votes a second on the busiest key", plan.busiest_key_votes_per_s
+            ),
+        ],
+        "Bill in dollars (on-demand DynamoDB only)": [
+            _Figure("writes_dollars", "Writes", bill.writes, 2),
+            _Figure(
+                "average_write_units_per_vote",
+                "  units a vote at the average rate",
+                plan.average.units.write,
+                2,
+            ),
+            _Figure("reads_dollars", "Reads, with one audit", bill.reads, 2),
+            _Figure("warming_dollars", "Warming the table, once", bill.warming, 2),
+            _Figure("storage_dollars", "A month of storage and recovery", bill.storage_month, 2),
+            _Figure("total_dollars", "Total", sum(bill), 2),
+        ],
+    }
+
+
+def _inputs(demand: model.Demand) -> dict[str, list[str]]:
+    return {
+        "measured": [
+            f"Gateway CPU against an emulator: {model.GATEWAY_US_PER_SINGLE_VOTE:g} µs a single vote, "
+            f"{model.GATEWAY_US_PER_BATCHED_VOTE:g} µs a batched one",
+            f"Fold CPU against an emulator: {model.FOLD_US_PER_VOTE:g} µs a vote, "
+            f"{model.FOLD_US_PER_COUNTER:g} µs a counter write",
+        ],
+        "published": [
+            f"A transaction costs {model.UNITS_PER_TRANSACTED_KB} write units for each item and KB",
+            f"A partition takes {model.PARTITION_WRITE_UNITS:,} write units a second",
+        ],
+        "assumed": [
+            f"{demand.repeats * 100:g}% of votes sent are repeats, and {demand.batched * 100:g}% are batched",
+            f"Candidates ({demand.candidates:,}) draw evenly; cities ({demand.cities:,}) vary as US ones do",
+            f"The polls are open for {demand.hours:g} hours, with the whole fleet running",
+            f"A transaction takes {model.TRANSACTION_S * 1000:g} ms, and a cancelled one is charged in full",
+            f"Gateways are {model.GATEWAY_BUSY_SHARE:.0%} busy, "
+            f"and the table is warmed to {model.HEADROOM} times the peak",
+            f"${demand.write_price:g} for a million write units and ${demand.read_price:g} for reads; "
+            f"${model.WARM_WRITE_UNIT_DOLLARS:g} to warm a write unit",
+        ],
+    }
+
+
+async def show(args: Namespace) -> None:
+    demand = model.Demand(*(getattr(args, name) for name in model.Demand._fields))
+    plan = model.plan(demand)
+    sections, inputs = _sections(plan), _inputs(demand)
+    if args.format == "json":
+        figures = {figure.name: figure.rounded() for section in sections.values() for figure in section}
+        return print_json(demand._asdict() | figures | {"warnings": plan.warnings(), "inputs": inputs})
+    say(f"A plan for {demand.votes:,} votes, at up to {demand.peak:,} a second. Never tried on AWS.")
+    for title, section in sections.items():
+        say("", title, *(f"  {row.title:38}{row.value:>14,.{row.decimals}f}" for row in section))
+    for title, lines in (inputs | {"warning": plan.warnings()}).items():
+        if lines:
+            say("", title.capitalize(), *(f"  {line}" for line in lines))
+    return None

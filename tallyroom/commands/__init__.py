@@ -1,1 +1,0 @@
-"""One function per command. Each module is imported only when one of its commands runs."""

@@ -1,0 +1,1 @@
+"""The ballot page and the results page."""

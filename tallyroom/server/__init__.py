@@ -1,0 +1,1 @@
+"""Wires the other packages into the processes of `serve`."""

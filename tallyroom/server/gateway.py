@@ -1,0 +1,136 @@
+"""Wires one gateway process: vote routes, results routes, pages and health."""
+
+import asyncio
+import contextlib
+import gc
+import socket
+import time
+from collections.abc import AsyncIterator
+
+from aiohttp import web
+
+from aggregator.board.routes import ResultRoutes
+from aggregator.board.served import Feed
+from ballotbox.records.election import Election
+from ballotbox.records.polls import PollsWatch
+from ballotbox.secret import Keyring
+from ballotbox.store import Store
+from ingest.http.routes import VoteRoutes
+from ingest.pipeline.admission import ANSWER_S
+from ingest.pipeline.closing import LAST_COMMIT_S, seconds_past_closing_time
+from ingest.pipeline.intake import Intake
+from tallyroom.pages.routes import page_routes
+from tallyroom.server.metrics import Metrics
+from tallyroom.server.openapi import openapi
+from tallyroom_kit.connections import Server
+from tallyroom_kit.errors import Invalid, TallyroomError
+from tallyroom_kit.routing import Router, Routes, json_response
+from tallyroom_kit.tasks import cancel, every
+
+_PATIENCE_S = 2  # A voter is waiting, and the pipeline has retries of its own.
+_READY_WITHIN_S = 5
+_LEARN_CITIES_S = 30
+_WATCH_CLOCK_S = 0.25
+_DRAIN_S = ANSWER_S + 1  # Longer than any request may wait for its answer.
+
+
+def bound_socket(host: str, port: int, shared: bool) -> socket.socket:
+    try:
+        family, kind, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
+        listener = socket.socket(family, kind)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
+        listener.bind(address)
+    except (OSError, UnicodeError) as error:
+        reason = getattr(error, "strerror", error)
+        raise TallyroomError(f"cannot listen on {host} port {port}: {reason}") from None
+    return listener
+
+
+class Gateway:
+    def __init__(self, store: Store, election: Election, keyring: Keyring, worker: int) -> None:
+        self._store = store = Store(store.table, _PATIENCE_S)
+        self._patient_store = Store(store.table)
+        self._watch = PollsWatch(store, election)
+        self._feed = Feed(store, self._watch)
+        self._intake = Intake(store, election, keyring)
+        self._votes = VoteRoutes(store, self._watch, keyring, self._intake)
+        self._results = ResultRoutes(self._patient_store, election, self._feed)
+        self._metrics = Metrics(self._intake.meter, self._feed, self._results, worker)
+        self._openapi = openapi()
+        self._refresh_s = 0.0
+
+    def _health_routes(self) -> Routes:
+        return {("GET", "/healthz"): self._healthy, ("GET", "/readyz"): self._ready}
+
+    def _metrics_routes(self) -> Routes:
+        return {("GET", "/metrics"): self._show_metrics}
+
+    def public_routes(self, with_metrics: bool) -> Routes:
+        routes = self._votes.routes() | self._results.routes() | page_routes() | self._health_routes()
+        return (
+            routes
+            | {("GET", "/openapi.json"): self._describe}
+            | (self._metrics_routes() if with_metrics else {})
+        )
+
+    @contextlib.asynccontextmanager
+    async def serving(self, public: socket.socket, private: socket.socket | None) -> AsyncIterator[None]:
+        """On leaving, it stops listening and answers every request that it has begun."""
+        async with contextlib.AsyncExitStack() as stack:
+            await self._warm_up()
+            chores = [
+                asyncio.create_task(every(self._store.traits.refresh_interval_s, self._refresh)),
+                asyncio.create_task(every(_LEARN_CITIES_S, self._learn_cities)),
+                asyncio.create_task(every(_WATCH_CLOCK_S, self._end_commits_after_closing_time)),
+            ]
+            stack.push_async_callback(cancel, chores)
+            stack.push_async_callback(self._intake.stop)
+            if private:
+                await _listen(stack, self._metrics_routes() | self._health_routes(), private)
+            await _listen(stack, self.public_routes(with_metrics=private is None), public)
+            stack.callback(self._results.end_streams)
+            gc.freeze()  # What is loaded by now stays, so the collector need never look at it.
+            yield
+
+    async def _warm_up(self) -> None:
+        await self._patient_store.persist(self._refresh)
+        await self._learn_cities()
+
+    async def _refresh(self) -> None:
+        began = time.monotonic()
+        await self._feed.refresh()
+        self._refresh_s = time.monotonic() - began
+
+    async def _learn_cities(self) -> None:
+        await self._intake.checker.cities.learn(self._patient_store)
+
+    async def _end_commits_after_closing_time(self) -> None:
+        """Other gateways count on this when they answer "closed": see `ingest.pipeline.closing`."""
+        if seconds_past_closing_time(self._watch.polls, self._watch.election) > LAST_COMMIT_S:
+            self._intake.drop_waiting_commits()
+
+    async def _healthy(self, request: web.BaseRequest) -> web.Response:
+        return json_response({"status": "ok"})
+
+    async def _ready(self, request: web.BaseRequest) -> web.Response:
+        # Not by phase or load: a balancer that dropped busy gateways would overload the rest.
+        # A slow table is read less often, but it does answer.
+        if time.monotonic() - self._watch.read_at > _READY_WITHIN_S + 2 * self._refresh_s:
+            raise Invalid("unavailable", "the store is not answering")
+        return json_response({"status": "ready"})
+
+    async def _show_metrics(self, request: web.BaseRequest) -> web.Response:
+        return web.Response(
+            body=self._metrics.text(), headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
+        )
+
+    async def _describe(self, request: web.BaseRequest) -> web.Response:
+        return json_response(self._openapi)
+
+
+async def _listen(stack: contextlib.AsyncExitStack, routes: Routes, listener: socket.socket) -> None:
+    runner = web.ServerRunner(Server(Router(routes).handle), shutdown_timeout=_DRAIN_S)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    await web.SockSite(runner, listener, backlog=4096).start()

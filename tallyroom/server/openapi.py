@@ -1,0 +1,147 @@
+"""The OpenAPI description, with its schemas drawn from the types that the server itself uses."""
+
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from aggregator.board.schemas import REFERENCE, result_schemas
+from ballotbox.api.messages import (
+    Batch,
+    BatchResult,
+    ElectionInfo,
+    ReceiptQuery,
+    Resends,
+    Result,
+    TokenInfo,
+    Vote,
+)
+from tallyroom_kit.errors import Problem
+
+_PROBLEMS = {
+    400: "The body is not JSON",
+    401: "The credential is missing, wrong or revoked",
+    403: "The polls are not open, or the key is not for this state",
+    404: "There is no such thing",
+    413: "The body is too large",
+    422: "A field is wrong",
+    503: "Unknown: send it again",
+}
+_TEXT = {"type": "string"}
+_STATUS = {"type": "object", "properties": {"status": _TEXT, "receipt": _TEXT}, "required": ["status"]}
+_BEARER: list[dict[str, list[str]]] = [{"bearer": []}]
+_WRITE_PROBLEMS = (400, 401, 403, 413, 422, 503)
+
+
+def _ref(shape: type | str) -> dict[str, str]:
+    return {"$ref": REFERENCE.format(name=shape if isinstance(shape, str) else shape.__name__)}
+
+
+def _json(summary: str, shape: type | str) -> dict[str, Any]:
+    return {"description": summary, "content": {"application/json": {"schema": _ref(shape)}}}
+
+
+def _other(summary: str, media_type: str) -> dict[str, Any]:
+    return {"description": summary, "content": {media_type: {"schema": {"type": "string"}}}}
+
+
+def _operation(summary: str, answers: dict[int, Any], *problems: int, **more: object) -> dict[str, Any]:
+    answers = answers | {status: _json(_PROBLEMS[status], Problem) for status in problems}
+    return {
+        "summary": summary,
+        "responses": {str(status): answer for status, answer in answers.items()},
+        **more,
+    }
+
+
+def _post(summary: str, body: type, answers: dict[int, Any]) -> dict[str, Any]:
+    request = _json(summary, body) | {"required": True}
+    return {"post": _operation(summary, answers, *_WRITE_PROBLEMS, requestBody=request, security=_BEARER)}
+
+
+def _get(summary: str, answer: Any, *problems: int, parameter: str | None = None) -> dict[str, Any]:
+    named = (
+        [{"name": parameter, "in": "path", "required": True, "schema": {"type": "string"}}]
+        if parameter
+        else []
+    )
+    return {"get": _operation(summary, {200: answer}, *problems, parameters=named)}
+
+
+def openapi() -> dict[str, Any]:
+    shapes = [
+        Vote,
+        Batch,
+        Result,
+        BatchResult,
+        Resends,
+        Problem,
+        ElectionInfo,
+        ReceiptQuery,
+        TokenInfo,
+    ]
+    _, schemas = msgspec.json.schema_components(shapes, ref_template=REFERENCE)
+    vote_answers = {
+        201: _json("Stored", Result),
+        200: _json("Stored earlier, by the same vote with the same credential and request_id", Result),
+        409: _json("The voter has already voted", Result),
+    }
+    recorded = _json("Recorded", "Status")
+    receipt_query = _json("The receipt", ReceiptQuery) | {"required": True}
+    check_receipt = _operation(
+        "Check a receipt", {200: recorded}, 400, 404, 413, 503, requestBody=receipt_query
+    )
+    token_info = _json("It is a token of this election", TokenInfo)
+    check_token = _operation("Check a voter token", {200: token_info}, 401, 503, security=_BEARER)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Tallyroom", "version": version("tallyroom")},
+        "paths": {
+            "/v1/votes": _post("Cast a vote, with a station key or a voter token", Vote, vote_answers),
+            "/v1/votes/batch": _post(
+                "Cast up to 10,000 votes, with a station key",
+                Batch,
+                {200: _json("A result for each vote, in order", BatchResult)},
+            ),
+            "/v1/votes/resends": _post(
+                "Ask which of these votes would be resends, and store nothing",
+                Batch,
+                {200: _json("An answer for each vote, in order", Resends)},
+            ),
+            "/v1/receipts": {"post": check_receipt},
+            "/v1/receipts/{receipt}": _get(
+                "Check a receipt, in a path that proxies may log", recorded, 404, 503, parameter="receipt"
+            ),
+            "/v1/token": {"get": check_token},
+            "/v1/election": _get(
+                "The election", _json("Its name, phase, times and candidates", ElectionInfo)
+            ),
+            "/v1/results": _get("The board", _json("Turnout only while it is embargoed", "Board")),
+            "/v1/results/stream": _get(
+                "The board at each change", _other("Server-sent events", "text/event-stream"), 503
+            ),
+            "/v1/results/{state}": _get(
+                "A state and its cities",
+                _json("Small places are merged", "StateResults"),
+                404,
+                503,
+                parameter="state",
+            ),
+            "/": _get("The results page", _other("The page", "text/html")),
+            "/vote": _get("The ballot page", _other("The page", "text/html")),
+            "/healthz": _get("Whether the process is alive", _json("Alive", "Status")),
+            "/readyz": _get("Whether it can reach the store", _json("Ready", "Status"), 503),
+            "/metrics": _get(
+                "Prometheus metrics, unless they have a port of their own",
+                _other("Metrics", "text/plain"),
+                404,
+            ),
+            "/openapi.json": _get(
+                "This description", {"description": "OpenAPI 3.1", "content": {"application/json": {}}}
+            ),
+        },
+        "components": {
+            "schemas": schemas | result_schemas() | {"Status": _STATUS},
+            "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
+        },
+    }

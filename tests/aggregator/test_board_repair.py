@@ -1,0 +1,141 @@
+"""The stored board is a cache, and a board that stands still says so."""
+
+import asyncio
+import functools
+import hashlib
+import json
+import types
+
+import msgspec
+import pytest
+
+from aggregator.board import components, lag
+from aggregator.board.served import Feed
+from aggregator.counting.tally import as_folded
+from ballotbox.election.definition import Candidate, Definition
+from ballotbox.records import keys
+from ballotbox.records.election import Election
+from ballotbox.records.epochs import Epoch, epoch_key
+from ballotbox.records.polls import PollsWatch
+from tallyroom_kit.errors import Unavailable
+from tests.aggregator.test_audit import tamper
+from tests.helpers import LIVE, board_with, call, cast, election, eventually, import_votes, open_store, votes
+
+ELECTORS = keys.key(keys.BOARD, "electors")
+# What the first release stored for `released`: it left Wyoming out, for the sake of Guam.
+FIRST_EDITION = (
+    '{"epoch":2,"standing":{"total":3,"majority":2,"won":{"alice":0,"bob":0,"carol":0},'
+    '"unawarded":3,"by_state":{"WY":3},"winners":{}}}'
+)
+
+
+@pytest.fixture
+def released(embedded):
+    embedded.init(election(tables="[electors]\nWY = 3"))
+    import_votes(embedded, votes(7, "alice", "WY") + votes(5, "bob", "WY") + votes(3, "bob", "GU"))
+    embedded.run("close")
+    embedded.run("release")
+    return embedded
+
+
+async def served(store, election):
+    feed = Feed(store, PollsWatch(store, election))
+    await feed.refresh()
+    return json.loads(feed.document.body)
+
+
+async def test_a_board_that_is_old_damaged_or_lacks_a_kind_is_served_right(released, monkeypatch):
+    async with open_store(released) as (store, election):
+        right = await served(store, election)
+        assert (right["final"], right["electors"]["standing"]["winners"]) == (True, {"WY": "alice"})
+        for stored in FIRST_EDITION, "{not JSON", f'{{"epoch":2,"edition":{components.EDITION}}}':
+            await store.update(ELECTORS, lambda _, stored=stored: stored)
+            assert await served(store, election) == right
+        monkeypatch.setitem(
+            components.KINDS,
+            "later",
+            (components.Component, lambda _, epoch: components.Component(epoch.number)),
+        )
+        assert await served(store, election) == right | {"later": {"epoch": 2}}
+        assert await components.board_differences(store, election, Epoch(2)) == {}
+
+
+def test_the_audit_passes_an_old_board_and_a_folder_stores_it_again(released):
+    tamper(released, {ELECTORS: FIRST_EDITION})
+    assert "Everything agrees (final" in released.run("audit")
+
+    async def renewed():
+        async with open_store(released) as (store, _):
+            return components.is_whole(await components.read_board(store))
+
+    assert not asyncio.run(renewed())
+    with released.serve():
+        eventually(lambda: asyncio.run(renewed()))
+
+
+def test_the_edition_changes_with_what_an_epoch_gives():
+    """If this fails, raise `EDITION` before you change the digest, or stored boards stay as they were."""
+    rules = Definition("x", [Candidate("a", "A"), Candidate("b", "B")], electors={"WY": 3, "NY": 2, "VT": 1})
+    totals = {"GU": [0, 3], "NY": [20, 20], "TX": [9, 90], "VT": [1, 0], "WY": [7, 6]}
+    built = components.build_board(Election(1, "", "", False, rules), Epoch(1, totals=totals))
+    assert (components.EDITION, hashlib.sha256(msgspec.json.encode(built)).hexdigest()[:12]) == (
+        2,
+        "a2547054c388",
+    )
+
+
+async def test_cities_are_of_the_boards_epoch_before_that_is_marked_done(embedded):
+    embedded.init(LIVE)
+    import_votes(embedded, votes(12) + votes(1, state="AE"))
+    async with open_store(embedded) as (store, election):
+        await store.update(epoch_key(1), lambda stored: stored.replace('"done":true', '"done":false'))
+        result, epoch = await as_folded(store, election, "NY", board_epoch=1)
+    assert (result.by_city("NY"), list(epoch.totals)) == ({"New York": [12, 0, 0]}, ["AE", "NY"])
+
+
+def test_damaged_counters_and_a_missing_folder_reach_the_log(embedded):
+    embedded.init(LIVE)
+    import_votes(
+        embedded, [one for state in ("NY", "OH", "TX") for one in votes(12, state=state, city="Troy")]
+    )
+    damage = {"NY": ("13 1", "disagree"), "OH": ("12 99", "does not exist"), "TX": ("twelve", "unreadable")}
+    tamper(embedded, {keys.counter(f"alice#{state}#troy"): value for state, (value, _) in damage.items()})
+    with embedded.serve("--no-fold") as server:
+
+        def is_logged(state, cause):
+            assert call(server.url, f"/v1/results/{state}").status == 503
+            return any(
+                f"of {state}" in line and cause in line for line in server.log.read_text().splitlines()
+            )
+
+        cast(server.url, embedded.key(), votes(1, state="PA"))
+        for state, (_, cause) in damage.items():
+            eventually(functools.partial(is_logged, state, cause))
+        board_with(server.url, total=36, behind=True)
+        assert "tallyroom fold" in server.log.read_text()
+        embedded.run("fold", "--once")
+        board_with(server.url, total=37, behind=False)
+
+
+async def test_an_idle_board_is_not_behind_but_one_that_cannot_be_read_is(embedded, monkeypatch, caplog):
+    embedded.init(LIVE)
+    import_votes(embedded, votes(12))
+    clock = types.SimpleNamespace(monotonic=lambda: now)
+    monkeypatch.setattr(lag, "time", clock)
+    now = 0
+    async with open_store(embedded) as (store, election):
+        feed = Feed(store, PollsWatch(store, election))
+        for _ in range(3):
+            now += 100
+            await feed.refresh()
+            assert json.loads(feed.document.body)["behind"] is False
+
+        async def refuse(*_):
+            raise Unavailable("no answer")
+
+        now += 100
+        monkeypatch.setattr(store, "items", refuse)
+        with pytest.raises(Unavailable):
+            await feed.refresh()
+    assert json.loads(feed.document.body)["behind"] is True
+    assert [record.cause for record in caplog.records] == ["the board cannot be read from the store"]
