@@ -51,11 +51,11 @@ _FOLD_SINGLE_CALLS = 8  # Epochs, polls and board, one after another.
 class Demand(NamedTuple):
     peak: int  # New votes a second.
     votes: int
-    repeats: float = 0
-    batched: float = 0
+    repeats: float = 0.0
+    batched: float = 0.0
     candidates: int = 2
     cities: int = 28_000
-    hours: float = 13
+    hours: float = 13.0
     write_price: float = 0.625  # Dollars for a million units.
     read_price: float = 0.125
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import http.client
-import importlib
 import json
 import re
 import subprocess
@@ -18,7 +17,7 @@ import yaml
 
 from ballotbox.engines.dynamodb.client import open_client
 from loadtest.rig import TALLYROOM, Rig, running, tool_command
-from tallyroom.cli.arguments import parser
+from tallyroom.cli.parsing import parse
 from tallyroom_kit.errors import TallyroomError
 from tests.helpers import LIVE, ROOT, call, eventually, vote, votes, write_csv
 
@@ -152,9 +151,7 @@ def run_as(deployed, monkeypatch, capsys):
     def run(role, line):
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", role)
         capsys.readouterr()
-        args = parser().parse_args(line.split())
-        module, _, function = args.command.partition(".")
-        assert not asyncio.run(getattr(importlib.import_module(f"tallyroom.cli.{module}"), function)(args))
+        assert not asyncio.run(parse(line.split())())
         return capsys.readouterr().out
 
     return run

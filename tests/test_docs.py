@@ -11,7 +11,7 @@ import pytest
 
 from ballotbox.election.definition import Definition, read_definition
 from loadtest.rig import free_port, outside_settings, running
-from tallyroom.cli.arguments import parser
+from tallyroom.cli.catalogue import find_commands
 from tests.helpers import ROOT, read_csv
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -59,9 +59,9 @@ def test_the_election_file_reference_has_every_setting(tmp_path):
 
 def test_the_command_reference_has_every_command():
     reference = (ROOT / "docs/commands.md").read_text()
-    commands = re.findall(r"^    ([a-z]+)", parser().format_help(), re.MULTILINE)
+    commands = [entry.name for entry in find_commands()]
     assert len(commands) > 15
-    assert [name for name in commands if f"| `{name}" not in reference] == []
+    assert [name for name in commands if f"`{name}" not in reference] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

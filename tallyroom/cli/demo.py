@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import sys
 import time
-from argparse import Namespace
 from collections import Counter
+from typing import Literal
 
 import msgspec
 
@@ -15,6 +15,7 @@ from ballotbox.election.definition import Definition
 from loadtest import night
 from loadtest.replay import as_votes, differences, keyed, send, tallied
 from loadtest.rig import scratch_rig
+from tallyroom.cli.catalogue import command
 from tallyroom.cli.rehearsals import clean_up_on_signals
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.terminal import progress_bar, say
@@ -28,9 +29,15 @@ _VISITOR_TOWN = "visitorville"
 _VISITOR_ROLL = f"voter_id,state,city,zip\nvisitor,CA,{_VISITOR_TOWN.title()},90001\n"
 
 
-async def demo(args: Namespace) -> None:
+@command("demo", "Rehearsing")
+async def demo(*, engine: Literal["embedded", "dynamodb"] = "embedded") -> None:
+    """Play a made-up election on a scratch store.
+
+    Args:
+        engine: dynamodb starts an emulator.
+    """
     clean_up_on_signals()
-    watched, engine = sys.stdout.isatty(), args.engine or "embedded"
+    watched = sys.stdout.isatty()
     cells = night.night(_VOTES[engine])
     with scratch_rig(engine) as rig:
         rig.init(night.ELECTION)

@@ -1,9 +1,11 @@
 """init, status, extend, close and release."""
 
 import sys
-from argparse import Namespace
 from datetime import datetime
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from aggregator.counting import phases
 from aggregator.results.tally_views import status_text
@@ -12,15 +14,37 @@ from ballotbox.records.adminlog import read_acts
 from ballotbox.records.epochs import last_done_epoch
 from ballotbox.records.journal import sum_tail
 from ballotbox.records.polls import read_polls
-from tallyroom.cli.settings import location
+from tallyroom.cli.catalogue import command
+from tallyroom.cli.options import (
+    UTF_8,
+    Encoding,
+    StoreSetting,
+    TableOrJson,
+    Yes,
+    location,
+)
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.terminal import confirmed, print_json, print_table, say
 
 
-async def init(args: Namespace) -> None:
-    definition, place = read_definition(Path(args.file), args.encoding), location(args)
-    created = await place.create(definition, args.rehearsal)
-    say(f"Created {'a rehearsal of ' * args.rehearsal}{definition.name} in {place.setting}.")
+@command("init", "Preparing")
+async def init(
+    file: Annotated[str, Parameter(name="ELECTION.toml")],
+    /,
+    *,
+    rehearsal: bool = False,
+    encoding: Encoding = UTF_8,
+    store_setting: StoreSetting = None,
+) -> None:
+    """Create the store for an election.
+
+    Args:
+        file: The election file.
+        rehearsal: Label every result, and allow made-up votes.
+    """
+    definition, place = read_definition(Path(file), encoding), location(store_setting)
+    created = await place.create(definition, rehearsal)
+    say(f"Created {'a rehearsal of ' * rehearsal}{definition.name} in {place.setting}.")
     if created.new_secret_file:
         say(f"Its secret is in {created.new_secret_file}. Back it up now: without it no vote can be taken.")
     if capacity := created.capacity:
@@ -29,12 +53,14 @@ async def init(args: Namespace) -> None:
             say("It is still being warmed: open the polls only once its WarmThroughput.Status is ACTIVE.")
 
 
-async def status(args: Namespace) -> None:
-    async with location(args).open() as (store, election):
+@command("status", "Running")
+async def status(*, output_format: TableOrJson = "table", store_setting: StoreSetting = None) -> None:
+    """Show the phase, the turnout and the log of acts."""
+    async with location(store_setting).open() as (store, election):
         done, polls, acts = await last_done_epoch(store), await read_polls(store), await read_acts(store)
         unfolded = (await sum_tail(store, done.ends, polls.lanes)).labels.total()
     definition, closes_at = election.definition, polls.closes_at(election)
-    if args.format == "json":
+    if output_format == "json":
         facts = {
             "id": election.id,
             "name": definition.name,
@@ -62,26 +88,38 @@ async def status(args: Namespace) -> None:
     print_table([["When", "Act", "Detail"], *([act.at.isoformat(), act.act, act.detail] for act in acts)])
 
 
-async def extend(args: Namespace) -> None:
+@command("extend", "Running")
+async def extend(
+    time: Annotated[str, Parameter(name="TIME")], /, *, store_setting: StoreSetting = None
+) -> None:
+    """Move the closing time later.
+
+    Args:
+        time: With its offset, as in 2028-11-07T21:00:00-05:00.
+    """
     try:
-        until = with_offset("the time", datetime.fromisoformat(args.until.strip()))
+        until = with_offset("the time", datetime.fromisoformat(time.strip()))
     except ValueError:
-        raise TallyroomError(f"{args.until!r} is not a time such as 2028-11-07T21:00:00-05:00") from None
-    async with location(args).open() as (store, election):
+        raise TallyroomError(f"{time!r} is not a time such as 2028-11-07T21:00:00-05:00") from None
+    async with location(store_setting).open() as (store, election):
         await phases.extend(store, election, until)
     say(f"The polls now close at {until.isoformat()}.")
 
 
-async def close(args: Namespace) -> None:
-    async with location(args).open("count") as (store, election):
-        asks = sys.stdin and sys.stdin.isatty() and not args.yes and (await read_polls(store)).stage == "open"
+@command("close", "Running")
+async def close(*, yes: Yes = False, store_setting: StoreSetting = None) -> None:
+    """Stop all voting for good, and make the results final."""
+    async with location(store_setting).open("count") as (store, election):
+        asks = sys.stdin and sys.stdin.isatty() and not yes and (await read_polls(store)).stage == "open"
         if asks and not await confirmed(f"Close {election.definition.name} for good?"):
             raise TallyroomError("nothing was closed")
         epoch = await phases.close(store, election)
     say(f"Closed. Votes counted: {epoch.total:,} ({status_text(election, final=True)}).")
 
 
-async def release(args: Namespace) -> None:
-    async with location(args).open() as (store, _):
+@command("release", "Running")
+async def release(*, store_setting: StoreSetting = None) -> None:
+    """Publish the final results on every route."""
+    async with location(store_setting).open() as (store, _):
         await phases.release(store)
     say("The results are public.")

@@ -1,20 +1,41 @@
 """key create, list and revoke."""
 
-from argparse import Namespace
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from ingest.credentials.stations import create_key, list_keys, revoke_key
-from tallyroom.cli.settings import location
+from tallyroom.cli.catalogue import command
+from tallyroom.cli.options import (
+    StoreSetting,
+    location,
+)
 from tallyroom_kit.terminal import print_table, say
 
 
-async def create(args: Namespace) -> None:
-    place, states = location(args), [] if args.states is None else args.states.split(",")
+@command("key create", "Preparing")
+async def create(
+    name: str,
+    /,
+    *,
+    states: Annotated[str | None, Parameter(metavar="NY,NJ")] = None,
+    store_setting: StoreSetting = None,
+) -> None:
+    """Print a new station key. It is shown only once.
+
+    Args:
+        name: Of the station.
+        states: Accept votes only for these states.
+    """
+    place, only = location(store_setting), [] if states is None else states.split(",")
     async with place.open() as (store, election):
-        say(await create_key(store, place.keyring(election), args.name, states))
+        say(await create_key(store, place.keyring(election), name, only))
 
 
-async def show(args: Namespace) -> None:
-    async with location(args).open() as (store, _):
+@command("key list", "Preparing")
+async def show(*, store_setting: StoreSetting = None) -> None:
+    """List the station keys."""
+    async with location(store_setting).open() as (store, _):
         records = await list_keys(store)
     if not records:
         return say("There are no station keys.")
@@ -30,7 +51,13 @@ async def show(args: Namespace) -> None:
     return print_table([["Name", "States", "Created", "Status"], *rows])
 
 
-async def revoke(args: Namespace) -> None:
-    async with location(args).open() as (store, _):
-        await revoke_key(store, args.name)
-    say(f"Revoked {args.name}. Every gateway refuses it within 5 seconds.")
+@command("key revoke", "Preparing")
+async def revoke(name: str, /, *, store_setting: StoreSetting = None) -> None:
+    """Stop a key on every gateway.
+
+    Args:
+        name: Of the station.
+    """
+    async with location(store_setting).open() as (store, _):
+        await revoke_key(store, name)
+    say(f"Revoked {name}. Every gateway refuses it within 5 seconds.")

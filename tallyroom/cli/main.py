@@ -1,22 +1,24 @@
 """Runs one command, and turns its failures into one line."""
 
 import gc
-import importlib
 import io
 import os
 import sys
 from collections.abc import Callable, Coroutine
 from typing import Any, NoReturn
 
-from tallyroom.cli.arguments import parser
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.text import printable
 
 
 def main() -> NoReturn:
-    args = parser().parse_args()
-    module, _, function = args.command.partition(".")
-    run(lambda: getattr(importlib.import_module(f"tallyroom.cli.{module}"), function)(args))
+    from tallyroom.cli.parsing import parse  # A server's child processes use only `run`.
+
+    try:
+        command = parse(sys.argv[1:])
+    except KeyboardInterrupt:  # Parsing imports the command's module, which takes a moment.
+        sys.exit(130)
+    run(command)
 
 
 def run(command: Callable[[], Coroutine[Any, Any, int | None]]) -> NoReturn:

@@ -1,10 +1,16 @@
 """plan."""
 
-from argparse import Namespace
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from loadtest import plan as model
+from tallyroom.cli.catalogue import command
+from tallyroom.cli.options import (
+    TableOrJson,
+    between,
+)
 from tallyroom_kit.terminal import print_json, say
+
+_DEFAULTS = model.Demand._field_defaults
 
 
 class _Figure(NamedTuple):
@@ -91,11 +97,37 @@ def _inputs(demand: model.Demand) -> dict[str, list[str]]:
     }
 
 
-async def show(args: Namespace) -> None:
-    demand = model.Demand(*(getattr(args, name) for name in model.Demand._fields))
+@command("plan", "Preparing")
+async def show(
+    *,
+    peak: Annotated[int, between(1, 10**7)],
+    votes: Annotated[int, between(1, 10**10)],
+    repeats: Annotated[float, between(0, 0.9)] = _DEFAULTS["repeats"],
+    batched: Annotated[float, between(0, 1)] = _DEFAULTS["batched"],
+    candidates: Annotated[int, between(1, 1000)] = _DEFAULTS["candidates"],
+    cities: Annotated[int, between(1, 10**6)] = _DEFAULTS["cities"],
+    hours: Annotated[float, between(0.01, 10_000)] = _DEFAULTS["hours"],
+    write_price: Annotated[float, between(0, 1000)] = _DEFAULTS["write_price"],
+    read_price: Annotated[float, between(0, 1000)] = _DEFAULTS["read_price"],
+    output_format: TableOrJson = "table",
+) -> None:
+    """Size DynamoDB, the fleet and the bill for an election.
+
+    Args:
+        peak: New votes a second, at most.
+        votes: In the whole election.
+        repeats: The share of what is sent whose voter has already voted.
+        batched: The share of votes that arrive in batches, not one by one.
+        candidates: How many share the votes evenly.
+        cities: How many the votes come from.
+        hours: How long the polls are open.
+        write_price: Dollars for a million write units.
+        read_price: Dollars for a million read units.
+    """
+    demand = model.Demand(peak, votes, repeats, batched, candidates, cities, hours, write_price, read_price)
     plan = model.plan(demand)
     sections, inputs = _sections(plan), _inputs(demand)
-    if args.format == "json":
+    if output_format == "json":
         figures = {figure.name: figure.rounded() for section in sections.values() for figure in section}
         return print_json(demand._asdict() | figures | {"warnings": plan.warnings(), "inputs": inputs})
     say(f"A plan for {demand.votes:,} votes, at up to {demand.peak:,} a second. Never tried on AWS.")

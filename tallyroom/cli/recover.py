@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import sys
-from argparse import Namespace
 from pathlib import Path
 
 import msgspec
@@ -23,18 +22,25 @@ from ballotbox.records.epochs import last_done_epoch
 from ballotbox.store import Store, encoded
 from ballotbox.survey import Findings, survey
 from ingest.credentials.stations import list_keys, revoke_key
-from tallyroom.cli.settings import location
+from tallyroom.cli.catalogue import command
+from tallyroom.cli.options import (
+    StoreSetting,
+    Yes,
+    location,
+)
 from tallyroom_kit.errors import TallyroomError, Unavailable
 from tallyroom_kit.terminal import confirmed, say
 
 
-async def recover(args: Namespace) -> None:
-    place = location(args)
+@command("recover", "Running")
+async def recover(*, yes: Yes = False, store_setting: StoreSetting = None) -> None:
+    """Mend a damaged store, or a restored DynamoDB table."""
+    place = location(store_setting)
     if await _is_sound(place):
         return say("The store is sound, so there is nothing to recover. Nothing was changed.")
     if place.directory:
-        return await _recover_directory(place.directory, args.yes)
-    return await _recover_table(place.table_name, args.yes)
+        return await _recover_directory(place.directory, yes)
+    return await _recover_table(place.table_name, yes)
 
 
 async def _is_sound(place: Location) -> bool:

@@ -6,11 +6,12 @@ import os
 import signal
 import tempfile
 import time
-from argparse import Namespace
 from collections import Counter
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, Literal, NamedTuple
+
+from cyclopts import Parameter
 
 from ballotbox.api.client import GatewayClient, open_gateway
 from ballotbox.election.definition import Definition
@@ -20,7 +21,21 @@ from loadtest.replay import as_votes, differences, keyed, send, shuffled, tallie
 from loadtest.results import RESULT_FIELDS, election_file, read_results
 from loadtest.rig import Rig, scratch_rig
 from loadtest.swarm import Ledger, swarm
-from tallyroom.cli.settings import location
+from tallyroom.cli.catalogue import command
+from tallyroom.cli.options import (
+    UTF_8,
+    Encoding,
+    Engine,
+    FileName,
+    GatewayUrl,
+    IgnoredColumns,
+    NamedColumns,
+    StationKey,
+    StoreSetting,
+    between,
+    location,
+    named_store,
+)
 from tallyroom_kit.columns import Columns
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.sheets import Source
@@ -43,34 +58,36 @@ def clean_up_on_signals() -> None:
 
 
 @contextlib.asynccontextmanager
-async def target(args: Namespace, scratch_election: str) -> AsyncIterator[Target]:
+async def target(
+    store_setting: str | None, url: str | None, key: str | None, engine: str | None, scratch_election: str
+) -> AsyncIterator[Target]:
     """A gateway and the store behind it: the ones given, or else scratch ones."""
-    if args.engine and args.url:
+    if engine and url:
         raise TallyroomError("--engine makes a scratch store, so it cannot go with --url")
     clean_up_on_signals()
     async with contextlib.AsyncExitStack() as stack:
-        if args.url:
-            async with open_gateway(args.url, None) as gateway:
+        if url:
+            async with open_gateway(url, None) as gateway:
                 served = await gateway.election()
             _require_rehearsal(served.rehearsal)
-        if args.engine or not (args.url or args.store):
-            rig = stack.enter_context(scratch_rig(args.engine))
+        if engine or not (url or named_store(store_setting)):
+            rig = stack.enter_context(scratch_rig(engine))
             rig.init(scratch_election)
         else:
-            place = location(args)
+            place = location(store_setting)
             async with place.open() as (_, election):
                 _require_rehearsal(election.rehearsal)
-            if args.url and served.id != election.id:
+            if url and served.id != election.id:
                 raise TallyroomError(
-                    f"{args.url} does not serve the election in {place.setting}: give its --store"
+                    f"{url} does not serve the election in {place.setting}: give its --store"
                 )
             setting = str(place.directory.absolute()) if place.directory else place.setting
             rig = Rig(
                 Path(stack.enter_context(tempfile.TemporaryDirectory())),
                 os.environ | {"TALLYROOM_STORE": setting},
             )
-        key = args.key if args.url and args.key else rig.key()
-        url = args.url.rstrip("/") if args.url else stack.enter_context(rig.serve()).url
+        key = key if url and key else rig.key()
+        url = url.rstrip("/") if url else stack.enter_context(rig.serve()).url
         yield Target(rig, url, key, await stack.enter_async_context(open_gateway(url, key)))
 
 
@@ -79,18 +96,39 @@ def _require_rehearsal(rehearsal: bool) -> None:
         raise TallyroomError("this sends made-up votes, so it needs an election made with `init --rehearsal`")
 
 
-async def replay(args: Namespace) -> int:
-    columns = Columns(RESULT_FIELDS, args.column, args.ignore)
-    results, notes = read_results(Source(args.file, args.encoding, columns), args.scale)
+@command("replay", "Rehearsing")
+async def replay(
+    file: Annotated[str, Parameter(name="RESULTS.csv")],
+    /,
+    *,
+    scale: Annotated[float, between(1e-9, 1)] = 1.0,
+    write_election: FileName = None,
+    url: GatewayUrl = None,
+    key: StationKey = None,
+    engine: Engine = None,
+    column: NamedColumns = (),
+    ignore: IgnoredColumns = (),
+    encoding: Encoding = UTF_8,
+    store_setting: StoreSetting = None,
+) -> int:
+    """Send published results as single votes, and compare.
+
+    Args:
+        file: With state, candidate, votes and optionally city.
+        scale: Send this part of the votes, such as 0.001.
+        write_election: Only write an election file for these results.
+    """
+    columns = Columns(RESULT_FIELDS, column, ignore)
+    results, notes = read_results(Source(file, encoding, columns), scale)
     national = {cell.state for cell in results} >= ELECTORS.keys()
     candidates = dict.fromkeys((cell.candidate for cell in results), "")
     election = election_file("Replayed results", candidates, ELECTORS if national else {})
-    if args.write_election:
-        with Path(args.write_election).open("x", encoding="utf-8") as file:
-            file.write(election)
-        say(*notes, f"Wrote {args.write_election}, with {len(candidates)} candidates.")
+    if write_election:
+        with Path(write_election).open("x", encoding="utf-8") as written:
+            written.write(election)
+        say(*notes, f"Wrote {write_election}, with {len(candidates)} candidates.")
         return 0
-    async with target(args, election) as (rig, _, _, gateway):
+    async with target(store_setting, url, key, engine, election) as (rig, _, _, gateway):
         info = await gateway.election()
         expected = keyed(results, Definition(info.name, info.candidates))
         before, began = tallied(rig.tally("--by", "city")), time.monotonic()
@@ -111,24 +149,44 @@ async def replay(args: Namespace) -> int:
     return bool(found)
 
 
-async def loadtest(args: Namespace) -> int:
-    def load(url: str, key: str) -> Ledger:
-        say(f"Running {args.users} users against {url} for {args.seconds} s.")
-        return swarm(url, key, args.scenario, args.seconds, args.users, args.processes)
+@command("loadtest", "Rehearsing")
+async def loadtest(
+    *,
+    seconds: Annotated[int, between(1, 86_400)] = 20,
+    users: Annotated[int, between(1, 100_000)] = 50,
+    processes: Annotated[int, between(1, 256)] = 1,
+    scenario: Literal["mixed", "single", "batch", "readers"] = "mixed",
+    url: GatewayUrl = None,
+    key: StationKey = None,
+    engine: Engine = None,
+    store_setting: StoreSetting = None,
+) -> int:
+    """Load a gateway with locust, and check the count.
 
-    if args.url and args.key and not (args.store or args.engine):
+    Args:
+        seconds: How long to run.
+        users: How many simulated users send at once.
+        processes: How many locust processes share the users.
+        scenario: Single votes, batches, readers of the results, or all three.
+    """
+
+    def load(url: str, key: str) -> Ledger:
+        say(f"Running {users} users against {url} for {seconds} s.")
+        return swarm(url, key, scenario, seconds, users, processes)
+
+    if url and key and not (named_store(store_setting) or engine):
         # The store may be on another machine, so the gateway's own board stands in for a tally.
         clean_up_on_signals()
-        async with open_gateway(args.url, None) as gateway:
+        async with open_gateway(url, None) as gateway:
             _require_rehearsal((await gateway.election()).rehearsal)
             before = await gateway.turnout()
-            ledger = load(args.url.rstrip("/"), args.key)
+            ledger = load(url.rstrip("/"), key)
             counted = await _settled_turnout(gateway, before + ledger.answers.get("accepted", 0)) - before
     else:
-        async with target(args, night.ELECTION) as (rig, url, key, _):
-            before = rig.tally()["total"]
-            ledger = load(url, key)
-            counted = rig.tally()["total"] - before
+        async with target(store_setting, url, key, engine, night.ELECTION) as aim:
+            before = aim.rig.tally()["total"]
+            ledger = load(aim.url, aim.key)
+            counted = aim.rig.tally()["total"] - before
     _print_ledger(ledger)
     accepted = ledger.answers.get("accepted", 0)
     say(f"Acknowledged {accepted:,} votes; the tally has {counted:,}.")
@@ -137,7 +195,7 @@ async def loadtest(args: Namespace) -> int:
     for word, meaning in (("wrong", "got a wrong answer"), ("unanswered", "never got an answer")):
         if ledger.answers.get(word):
             raise TallyroomError(f"{ledger.answers[word]:,} votes {meaning}")
-    if not (ledger.requests if args.scenario == "readers" else accepted):
+    if not (ledger.requests if scenario == "readers" else accepted):
         raise TallyroomError("nothing was sent")
     return 0
 

@@ -2,9 +2,11 @@
 
 import io
 import sys
-from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
 
 from aggregator.audit.comparison import audit
 from aggregator.counting.queries import Zips, list_votes, within_zips
@@ -18,18 +20,32 @@ from ballotbox.records.election import Election
 from ballotbox.records.keys import Destination
 from ballotbox.records.voters import find_voter
 from ballotbox.store import Store
-from tallyroom.cli.settings import location
+from tallyroom.cli.catalogue import command
+from tallyroom.cli.options import (
+    FileName,
+    OutputFile,
+    StoreSetting,
+    TableOrJson,
+    location,
+)
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.sheets import write_rows
 from tallyroom_kit.terminal import note, output_file, print_json, print_table, progress_bar, say
 
 _ROWS_AT_ONCE = 10_000
+_State = Annotated[str | None, Parameter(help="Only this state, by postal code or name.")]
+_City = Annotated[str | None, Parameter(help="Only this city. It needs --state if several states have one.")]
+_Zips = Annotated[
+    str | None, Parameter(metavar="FIRST-LAST", help="Only these ZIPs, within the state or city.")
+]
 
 
-async def _scoped(args: Namespace, store: Store, election: Election) -> tuple[Tally, Scope]:
-    state = None if args.state is None else state_code(args.state)
-    city = None if args.city is None else city_name(args.city)
-    if args.zips is not None and not (state or city):
+async def _scoped(
+    store: Store, election: Election, state: str | None, city: str | None, zips: str | None
+) -> tuple[Tally, Scope]:
+    state = None if state is None else state_code(state)
+    city = None if city is None else city_name(city)
+    if zips is not None and not (state or city):
         raise TallyroomError("--zips needs --state or --city")
     result = await tally(store, election, state, city)
     if city:
@@ -39,29 +55,46 @@ async def _scoped(args: Namespace, store: Store, election: Election) -> tuple[Ta
             [state], [city] = states, result.by_city(states[0])
         else:
             note(f"No vote has come from a city spelled {city}.")
-    return result, Scope(state, city, args.zips)
+    return result, Scope(state, city, zips)
 
 
-async def show_tally(args: Namespace) -> None:
-    zips = None if args.zips is None else Zips.parse(args.zips)
-    if args.format == "nist" and (args.state or args.city or zips):
+@command("tally", "Counting")
+async def show_tally(
+    *,
+    by: Literal["state", "city"] | None = None,
+    state: _State = None,
+    city: _City = None,
+    zips: _Zips = None,
+    output_format: Annotated[Literal["table", "json", "csv", "nist"], Parameter(name="--format")] = "table",
+    election_file: Annotated[FileName, Parameter(name="--election")] = None,
+    store_setting: StoreSetting = None,
+) -> None:
+    """Count the votes.
+
+    Args:
+        by: Also list each place.
+        output_format: nist is a NIST SP 1500-100 election report.
+        election_file: For nist: take [report] from this election file.
+    """
+    zip_range = None if zips is None else Zips.parse(zips)
+    if output_format == "nist" and (state or city or zip_range):
         raise TallyroomError("a NIST report covers the whole election: leave out --state, --city and --zips")
-    async with location(args).open() as (store, election):
-        result, scope = await _scoped(args, store, election)
-        if zips:
-            result = await within_zips(store, result, zips)
-    if args.format == "nist":
-        definition = read_definition(Path(args.election)) if args.election else election.definition
+    async with location(store_setting).open() as (store, election):
+        result, scope = await _scoped(store, election, state, city, zips)
+        if zip_range:
+            result = await within_zips(store, result, zip_range)
+    if output_format == "nist":
+        definition = read_definition(Path(election_file)) if election_file else election.definition
         if definition.report is None:
             raise TallyroomError(
                 "a NIST report needs [report] with issuer, issuer_abbreviation, date and type: "
                 "add it to the election file, and give that with --election"
             )
-        return print_json(nist_report(result, definition.report, with_cities=args.by == "city"))
-    report = Report(result, scope, args.by)
-    if args.format == "json":
+        return print_json(nist_report(result, definition.report, with_cities=by == "city"))
+    report = Report(result, scope, by)
+    if output_format == "json":
         return print_json(report.as_json())
-    if args.format == "csv":
+    if output_format == "csv":
         return write_rows(sys.stdout, report.as_csv())
     say(*report.title(), "")
     for table in (report.place_table(), report.candidate_table()):
@@ -71,25 +104,52 @@ async def show_tally(args: Namespace) -> None:
     return say(*report.summary())
 
 
-async def show_votes(args: Namespace) -> None:
-    if args.city is None and args.zips is None:
+@command("votes", "Counting")
+async def show_votes(
+    *,
+    candidate: str,
+    state: _State = None,
+    city: _City = None,
+    zips: _Zips = None,
+    store_setting: StoreSetting = None,
+) -> None:
+    """List a candidate's votes in a city or ZIP range.
+
+    Args:
+        candidate: An id or a name.
+    """
+    if city is None and zips is None:
         raise TallyroomError("votes needs --city, or --state and --zips")
-    zips = Zips() if args.zips is None else Zips.parse(args.zips)
-    async with location(args).open() as (store, election):
-        candidate = election.definition.candidate_id(args.candidate)
-        result, _ = await _scoped(args, store, election)
+    zip_range = Zips() if zips is None else Zips.parse(zips)
+    async with location(store_setting).open() as (store, election):
+        candidate = election.definition.candidate_id(candidate)
+        result, _ = await _scoped(store, election, state, city, zips)
         status = status_text(election, result.final)
         write_rows(sys.stdout, [["candidate", "state", "city", "zip", "pseudonym", "status"]])
-        async for votes in list_votes(store, result, candidate, zips):
+        async for votes in list_votes(store, result, candidate, zip_range):
             write_rows(sys.stdout, ([candidate, *vote, status] for vote in votes))
 
 
-async def show_voter(args: Namespace) -> None:
-    place = location(args)
+@command("voter", "Counting")
+async def show_voter(
+    voter_id: Annotated[str, Parameter(name="ID")],
+    /,
+    *,
+    reveal: bool = False,
+    output_format: TableOrJson = "table",
+    store_setting: StoreSetting = None,
+) -> None:
+    """Show whether and where one voter voted.
+
+    Args:
+        voter_id: The voter's id.
+        reveal: Also show the choice. This is logged.
+    """
+    place = location(store_setting)
     async with place.open() as (store, election):
         keyring = place.keyring(election)
-        [receipt] = keyring.receipts([election.definition.voter_id(args.voter_id)])
-        facts: dict[str, object] = {"voter_id": args.voter_id.strip(), "voted": False}
+        [receipt] = keyring.receipts([election.definition.voter_id(voter_id)])
+        facts: dict[str, object] = {"voter_id": voter_id.strip(), "voted": False}
         if record := await find_voter(store, keyring.pseudonyms([receipt])[0]):
             where = Destination.from_label(record.label)
             facts |= {
@@ -99,18 +159,20 @@ async def show_voter(args: Namespace) -> None:
                 "zip": record.zip,
                 "receipt": receipt,
             }
-            if args.reveal:
+            if reveal:
                 await record_act(store, "reveal", "one voter's choice")  # First, so that none goes unlogged.
                 facts["candidate"] = where.candidate
-    if args.format == "json":
+    if output_format == "json":
         print_json(facts)
     else:
         facts["voted"] = "yes" if record else "no"
         say(*(f"{name + ':':11}{value}" for name, value in facts.items()))
 
 
-async def run_audit(args: Namespace) -> int:
-    async with location(args).open() as (store, election):
+@command("audit", "Counting")
+async def run_audit(*, store_setting: StoreSetting = None) -> int:
+    """Recount every vote, and check that everything agrees."""
+    async with location(store_setting).open() as (store, election):
         with progress_bar("Recounting", None) as update:
 
             def begin(items: int) -> Callable[[int], None]:
@@ -127,13 +189,15 @@ async def run_audit(args: Namespace) -> int:
     return bool(found.differences)
 
 
-async def export(args: Namespace) -> None:
-    async with location(args).open() as (store, election):
+@command("export", "Counting")
+async def export(*, out: OutputFile = None, store_setting: StoreSetting = None) -> None:
+    """Write one anonymous row for each vote."""
+    async with location(store_setting).open() as (store, election):
         result = await tally(store, election)
-    with output_file(args.out) as out:
-        write_rows(out, [BALLOT_COLUMNS])
+    with output_file(out) as stream:
+        write_rows(stream, [BALLOT_COLUMNS])
         for row, count in ballot_rows(result):
             if count:
                 write_rows(line := io.StringIO(), [row])
                 for start in range(0, count, _ROWS_AT_ONCE):
-                    out.write(line.getvalue() * min(_ROWS_AT_ONCE, count - start))
+                    stream.write(line.getvalue() * min(_ROWS_AT_ONCE, count - start))

@@ -2,46 +2,73 @@
 
 import asyncio
 import contextlib
-from argparse import Namespace
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Group, Parameter, validators
 
 from aggregator.counting.fold import Folder
 from aggregator.counting.rebuild import rebuild_counters
 from ballotbox.engines.embedded.table import EmbeddedTable
 from ballotbox.records.adminlog import record_act
 from ballotbox.secret import VARIABLE
-from tallyroom.cli.settings import location
+from tallyroom.cli.catalogue import command
+from tallyroom.cli.options import (
+    StoreSetting,
+    between,
+    location,
+)
 from tallyroom.server.processes import Child, Role, begin_service, folding, log, serving, until_stopped
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.tasks import cancel, together
 from tallyroom_kit.terminal import say
 
+_FoldMode = Annotated[bool, Parameter(group=Group("Modes", validator=validators.mutually_exclusive))]
 
-async def serve(args: Namespace) -> None:
+
+@command("serve", "Running")
+async def serve(
+    *,
+    host: Annotated[str, Parameter(metavar="HOST")] = "127.0.0.1",
+    port: Annotated[int, between(0, 65535)] = 8080,
+    workers: Annotated[int, between(1, 256)] = 1,
+    no_fold: bool = False,
+    metrics_port: Annotated[int | None, between(1, 65535)] = None,
+    store_setting: StoreSetting = None,
+) -> None:
+    """Run the gateway, the fold and the results board.
+
+    Args:
+        host: The address to listen on.
+        port: 0 picks a free one.
+        workers: Gateway processes.
+        no_fold: Leave folding to other processes.
+        metrics_port: Serve /metrics only on this port. Each further worker takes the next one.
+    """
     from tallyroom.server.gateway import bound_socket
 
-    place = location(args)
+    place = location(store_setting)
     # Workers share their port, and so would share it silently with another server if this did not check.
-    with bound_socket(args.host, args.port, shared=False) as probe:
+    with bound_socket(host, port, shared=False) as probe:
         port = probe.getsockname()[1]
     async with place.open("vote") as (store, election), contextlib.AsyncExitStack() as stack:
         place.keyring(election)
         # A child that is started again later must find this very store, wherever its working directory is.
         folder = Role(str(place.directory.resolve()) if place.directory else place.setting, place.identity)
         roles = [
-            Role(folder.store, folder.identity, n, args.host, port, args.metrics_port, args.workers > 1)
-            for n in range(args.workers)
+            Role(folder.store, folder.identity, n, host, port, metrics_port, workers > 1)
+            for n in range(workers)
         ]
         stop = begin_service()
-        children = [Child(role) for role in roles[1:] + ([] if args.no_fold else [folder])]
+        children = [Child(role) for role in roles[1:] + ([] if no_fold else [folder])]
         stack.push_async_callback(lambda: together(*(child.stop() for child in children)))
         if not all(await together(*(child.start() for child in children))):
             raise TallyroomError("a worker or the folder did not start")
         async with serving(store, election, roles[0]):
             keepers = [asyncio.create_task(child.keep_running()) for child in children]
-            url = f"http://{f'[{args.host}]' if ':' in args.host else args.host}:{port}"
+            url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
             say(f"Serving {election.definition.name} at {url}")
-            log.info("serving", extra={"url": url, "workers": args.workers, "folding": not args.no_fold})
+            log.info("serving", extra={"url": url, "workers": workers, "folding": not no_fold})
             try:
                 await until_stopped(stop, store)
             finally:
@@ -51,13 +78,22 @@ async def serve(args: Namespace) -> None:
                     child.ask_to_stop()
 
 
-async def fold(args: Namespace) -> None:
-    async with location(args).open("count") as (store, election):
-        if args.rebuild:
+@command("fold", "Running")
+async def fold(
+    *, once: _FoldMode = False, rebuild: _FoldMode = False, store_setting: StoreSetting = None
+) -> None:
+    """Fold votes into counters and the board, until stopped.
+
+    Args:
+        once: Catch up, then exit.
+        rebuild: Rewrite wrong counters from the journal, then exit.
+    """
+    async with location(store_setting).open("count") as (store, election):
+        if rebuild:
             repaired = await rebuild_counters(store, election)
             await record_act(store, "rebuild", f"{len(repaired)} counters")
             say(*(f"Rebuilt {partition}" for partition in repaired), f"Counters rebuilt: {len(repaired)}.")
-        elif args.once:
+        elif once:
             epoch = await Folder(store, election).catch_up()
             say(f"Folded {epoch.total:,} votes, up to epoch {epoch.number}.")
         else:
@@ -67,12 +103,18 @@ async def fold(args: Namespace) -> None:
                 await until_stopped(stop, store)
 
 
-async def backup(args: Namespace) -> None:
+@command("backup", "Running")
+async def backup(directory: str, /, *, store_setting: StoreSetting = None) -> None:
+    """Copy an embedded store, also while it takes votes.
+
+    Args:
+        directory: New or empty.
+    """
     from ballotbox.engines.embedded.backup import back_up
 
-    async with location(args).open() as (store, _):
+    async with location(store_setting).open() as (store, _):
         if not isinstance(store.table, EmbeddedTable):
             raise TallyroomError("backup is for an embedded store: DynamoDB has point-in-time recovery")
-        await back_up(store.table.link, Path(args.directory))
-        say(f"Copied the store to {args.directory}. The secret is not in it: to serve it, set {VARIABLE}.")
+        await back_up(store.table.link, Path(directory))
+        say(f"Copied the store to {directory}. The secret is not in it: to serve it, set {VARIABLE}.")
         await record_act(store, "backup")

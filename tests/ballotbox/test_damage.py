@@ -9,7 +9,6 @@ import shutil
 import signal
 import subprocess
 import time
-from argparse import Namespace
 from pathlib import Path
 
 import pytest
@@ -109,7 +108,7 @@ async def test_damage_to_any_file_gives_the_full_count_or_a_refusal(original, tm
         except Damaged:
             refused += 1
         assert fingerprints(store) == before, name
-        await recover(Namespace(store=str(store), yes=True))
+        await recover(yes=True, store_setting=str(store))
         kept, lost = re.search(
             r"kept: ([\d,]+),.*lost: ([\d,]+)", capsys.readouterr().out, re.DOTALL
         ).groups()

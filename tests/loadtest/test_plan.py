@@ -7,7 +7,6 @@ from ballotbox.engines.dynamodb import provision
 from ingest.pipeline import commit, lanes
 from loadtest import plan
 from loadtest.plan import Cities, Demand, units_per_vote
-from tallyroom.cli.arguments import parser
 from tests.helpers import real_data
 from tests.scaling.fleet import read_populations
 
@@ -47,11 +46,6 @@ def test_nonsense_is_refused(embedded, option):
     done = embedded.attempt(*COMMAND, option)
     assert done.returncode == 2
     assert option.partition("=")[0] in done.stderr
-
-
-def test_the_command_has_the_defaults_of_the_model():
-    args = parser().parse_args(COMMAND)
-    assert Demand(*(getattr(args, name) for name in Demand._fields)) == NATIONAL
 
 
 def test_the_copied_rules_are_the_products():
