@@ -8,7 +8,6 @@ import msgspec
 
 from ballotbox.engines.table import Page, Query, Table
 from ballotbox.records.keys import Key
-from tallyroom_kit.errors import Unavailable
 from tallyroom_kit.tasks import Patience, chunks, fan_out
 
 T = TypeVar("T")
@@ -28,12 +27,7 @@ class Store:
         return Patience(self._patience_s)
 
     async def persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        patience = self.patience()
-        while True:
-            try:
-                return await attempt()
-            except Unavailable as error:
-                await patience.wait(error)
+        return await self.patience().persist(attempt)
 
     async def get(self, wanted: Sequence[Key]) -> dict[Key, str]:
         """The items that exist, by concurrent batch reads. No key may repeat."""

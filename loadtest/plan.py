@@ -6,7 +6,11 @@ Nothing here has been checked against AWS. docs/scaling.md says how each figure 
 import math
 from typing import NamedTuple
 
+from aggregator.counting.fold_schedule import PERIOD_IN_FOLDS, SLOWDOWN_MAX
+from ballotbox.engines.dynamodb.provision import NEW_TABLE_WRITE_UNITS
 from ballotbox.engines.dynamodb.table import DynamoTable
+from ingest.pipeline.commit import SCREEN_AFTER_REPEAT_VOTES
+from ingest.pipeline.lanes import LANES_MAX
 
 # Measured: microseconds of process CPU, as `python -m benchmarks.costs` prints them.
 GATEWAY_US_PER_SINGLE_VOTE = 120.0
@@ -20,7 +24,6 @@ BYTES_PER_READ_UNIT = 4096
 PARTITION_WRITE_UNITS = 1000
 PARTITION_READ_UNITS = 3000
 TABLE_QUOTA_UNITS = 40_000
-NEW_TABLE_WRITE_UNITS = 4000
 NEW_TABLE_READ_UNITS = 12_000
 
 # Assumed.
@@ -35,12 +38,6 @@ GATEWAY_READ_UNITS_PER_S = 5  # The polls, the board and a station key.
 WARM_WRITE_UNIT_DOLLARS = 0.00065
 WARM_READ_UNIT_DOLLARS = 0.00013
 STORED_GB_MONTH_DOLLARS = 0.45  # With point-in-time recovery.
-
-# Rules of ingest and aggregator, which this package may not import. Tests keep them in step.
-SCREEN_AFTER_REPEAT_VOTES = 2000
-FOLD_PERIOD_IN_FOLDS = 4
-FOLD_SLOWDOWN_MAX = 3
-LANES_MAX = 4096
 
 BOARD_LAG_MAX_S = 30
 _TRAITS = DynamoTable.traits
@@ -132,7 +129,7 @@ def _fold(rate: float, lanes: int, candidates: int, cities: Cities) -> Fold:
         fold = Fold(period_s, rounds * TRANSACTION_S + cpu_s, counters)
         period_s = max(
             fold.takes_s,
-            min(max(interval_s, FOLD_PERIOD_IN_FOLDS * fold.takes_s), FOLD_SLOWDOWN_MAX * interval_s),
+            min(max(interval_s, PERIOD_IN_FOLDS * fold.takes_s), SLOWDOWN_MAX * interval_s),
         )
         if fold.lag_s > 10 * BOARD_LAG_MAX_S:
             break

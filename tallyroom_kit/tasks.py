@@ -37,6 +37,18 @@ class Patience:
         await asyncio.sleep(pause_s(self._failures))
         self._failures += 1
 
+    async def persist(self, attempt: Callable[[], Awaitable[R]]) -> R:
+        """Repeats the attempt for as long as it raises `Unavailable`, so it must be safe to repeat."""
+        while True:
+            try:
+                return await attempt()
+            except Unavailable as error:
+                await self.wait(error)
+
+    @property
+    def has_waited(self) -> bool:
+        return self._failures > 0
+
     def reset(self) -> None:
         self._failures = 0
 

@@ -17,8 +17,8 @@ from ballotbox.store import Store, encoded
 from tallyroom_kit.tasks import every, together
 
 _LEASE_INTERVALS = 3
-_PERIOD_IN_FOLDS = 4
-_SLOWDOWN_MAX = 3
+PERIOD_IN_FOLDS = 4
+SLOWDOWN_MAX = 3
 
 
 class _Lease(msgspec.Struct):
@@ -65,7 +65,7 @@ class Folding:
             self._final, self._board_renewed = epoch.final, True
             # A counter is written once an epoch, so under load longer epochs cost less a vote.
             took_s = time.monotonic() - began
-            period_s = min(max(self._interval_s, _PERIOD_IN_FOLDS * took_s), _SLOWDOWN_MAX * self._interval_s)
+            period_s = min(max(self._interval_s, PERIOD_IN_FOLDS * took_s), SLOWDOWN_MAX * self._interval_s)
             await asyncio.sleep(period_s - took_s - self._interval_s / 10)
 
     async def hand_over(self) -> None:

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 from ballotbox.api.messages import Result, Vote
-from tallyroom_kit.errors import Unavailable
 from tallyroom_kit.tasks import Patience, cancel
 
 T = TypeVar("T")
@@ -25,13 +24,9 @@ class Parcel(NamedTuple, Generic[T]):
 
 async def _until_answered(ask: Callable[[list[Vote]], Awaitable[T]], votes: list[Vote]) -> tuple[T, bool]:
     """The answer, and whether it took more than one attempt."""
-    patience, retried = Patience(_PATIENCE_S), False
-    while True:
-        try:
-            return await ask(votes), retried
-        except Unavailable as error:
-            retried = True
-            await patience.wait(error)
+    patience = Patience(_PATIENCE_S)
+    answer = await patience.persist(lambda: ask(votes))
+    return answer, patience.has_waited
 
 
 class _Sender:

@@ -22,7 +22,7 @@ from tallyroom_kit.errors import TallyroomError
 
 # A cancelled transaction is paid for in full, and reading a voter costs a twentieth of writing a vote.
 # So reading first pays while more than about one vote in a thousand is a repeat.
-_SCREEN_AFTER_REPEAT_VOTES = 2000
+SCREEN_AFTER_REPEAT_VOTES = 2000
 
 
 class Committer:
@@ -131,7 +131,7 @@ class Committer:
         return [ballot for ballot in batch if ballot.voter_key not in voters]
 
     async def _decide_by_voter_items(self, batch: list[Ballot], voters: dict[Key, str]) -> None:
-        self._votes_to_screen = _SCREEN_AFTER_REPEAT_VOTES
+        self._votes_to_screen = SCREEN_AFTER_REPEAT_VOTES
         records = await whole_votes(self._store, voters)
         for ballot in batch:
             if record := records.get(ballot.voter_key):

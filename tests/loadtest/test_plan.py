@@ -2,9 +2,7 @@ import json
 
 import pytest
 
-from aggregator.counting import fold_schedule
 from ballotbox.engines.dynamodb import provision
-from ingest.pipeline import commit, lanes
 from loadtest import plan
 from loadtest.plan import Cities, Demand, units_per_vote
 from tests.helpers import real_data
@@ -46,14 +44,6 @@ def test_nonsense_is_refused(embedded, option):
     done = embedded.attempt(*COMMAND, option)
     assert done.returncode == 2
     assert option.partition("=")[0] in done.stderr
-
-
-def test_the_copied_rules_are_the_products():
-    assert plan.SCREEN_AFTER_REPEAT_VOTES == commit._SCREEN_AFTER_REPEAT_VOTES
-    assert plan.FOLD_PERIOD_IN_FOLDS == fold_schedule._PERIOD_IN_FOLDS
-    assert plan.FOLD_SLOWDOWN_MAX == fold_schedule._SLOWDOWN_MAX
-    assert plan.LANES_MAX == lanes.LANES_MAX
-    assert plan.NEW_TABLE_WRITE_UNITS == provision._NEW_TABLE_WRITE_UNITS
 
 
 def test_init_reckons_with_the_plans_units_at_the_peak():

@@ -7,12 +7,12 @@ import msgspec
 
 from ballotbox.engines.capacity import Capacity
 from ballotbox.engines.dynamodb.client import Client, Declined
-from tallyroom_kit.errors import TallyroomError, Unavailable
+from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.tasks import Patience
 
 _KEY_SCHEMA = [{"AttributeName": "PK", "KeyType": "HASH"}, {"AttributeName": "SK", "KeyType": "RANGE"}]
 _ATTRIBUTES = [{"AttributeName": name, "AttributeType": "S"} for name in ("PK", "SK")]
-_NEW_TABLE_WRITE_UNITS = 4000
+NEW_TABLE_WRITE_UNITS = 4000
 # Two transactional items a vote, and a little for its journal entry and the fold.
 _WRITE_UNITS_PER_VOTE = 4.2
 _READY_WAIT_S = 300
@@ -20,13 +20,9 @@ _BACKUPS_NOT_READY = ("ContinuousBackupsUnavailableException", "TableNotFoundExc
 
 
 async def _call(client: Client, operation: str, request: dict[str, Any], *expected: str) -> Any:
-    patience = Patience(20)
-    while True:
-        try:
-            request = {"TableName": client.table, **request}
-            return msgspec.json.decode(await client.call(operation, request, frozenset(expected)))
-        except Unavailable as error:
-            await patience.wait(error)
+    request = {"TableName": client.table, **request}
+    reply = await Patience(20).persist(lambda: client.call(operation, request, frozenset(expected)))
+    return msgspec.json.decode(reply)
 
 
 async def provision(client: Client) -> Capacity:
@@ -91,6 +87,6 @@ async def _active(client: Client) -> dict[str, Any]:
 def _write_units(table: dict[str, Any]) -> int:
     if provisioned := table.get("ProvisionedThroughput", {}).get("WriteCapacityUnits"):
         return int(provisioned)
-    warm = int(table.get("WarmThroughput", {}).get("WriteUnitsPerSecond") or _NEW_TABLE_WRITE_UNITS)
+    warm = int(table.get("WarmThroughput", {}).get("WriteUnitsPerSecond") or NEW_TABLE_WRITE_UNITS)
     ceiling = int(table.get("OnDemandThroughput", {}).get("MaxWriteRequestUnits", -1))
     return min(warm, ceiling) if ceiling > 0 else warm
