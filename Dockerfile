@@ -1,4 +1,5 @@
 # See docs/deploying.md. This image has never been built; its install steps have been run outside Docker.
+# It leaves out the loadtest extra, which a gateway does not need.
 FROM python:3.11-slim AS build
 COPY . /src
 RUN python -m venv /opt/tallyroom \

@@ -1,30 +1,34 @@
 """The tally beside its peers, and how tally, fold and ingest change as a store grows."""
 
 import asyncio
+import gc
 import io
 import os
 import random
 import statistics
-import subprocess
-import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from unittest import mock
 
 import aioboto3
 import asyncpg
-import msgspec
 import uvloop
 from aiobotocore.config import AioConfig
 
+from aggregator.counting.fold import Folder
+from aggregator.counting.tally import tally
 from ballotbox.election.places import Place
+from ballotbox.location import Location
+from ballotbox.records.election import Election
 from ballotbox.records.keys import Destination
+from ballotbox.store import Store
 from benchmarks import wrk
 from benchmarks.servers import ELECTION, backend, resident_mib, wait_for_fold
 from loadtest.geography import Geography
 from loadtest.rig import Rig, Server, scratch_rig
+from tallyroom.cli.main import GC_THRESHOLD
 from tallyroom_kit.tasks import chunks
 
 _RUNS = 5
@@ -32,13 +36,32 @@ _MILLION = 1_000_000
 _WINDOW_S = 6
 
 
-def _stopwatch(rig: Rig, what: str, runs: int = _RUNS) -> tuple[float, float]:
-    """Median seconds on the clock and of CPU, inside a running process."""
-    printed = subprocess.check_output(
-        [sys.executable, "-m", "benchmarks.stopwatch", what, str(runs)], env=rig.env
-    )
-    wall, cpu = zip(*msgspec.json.decode(printed), strict=True)
-    return statistics.median(wall), statistics.median(cpu)
+def _stopwatch(
+    rig: Rig, work: Callable[[Store, Election], Awaitable[object]], runs: int = _RUNS
+) -> tuple[float, float]:
+    """Median seconds on the clock and of CPU, without the time to start and to open the store."""
+    walls, cpus = [], []
+
+    async def measure() -> None:
+        async with Location(rig.env["TALLYROOM_STORE"]).open() as (store, election):
+            for _ in range(runs):
+                wall, cpu = time.perf_counter(), time.process_time()
+                await work(store, election)
+                walls.append(time.perf_counter() - wall)
+                cpus.append(time.process_time() - cpu)
+
+    usual = gc.get_threshold()
+    gc.set_threshold(GC_THRESHOLD)  # As in a command.
+    try:
+        with mock.patch.dict(os.environ, rig.env, clear=True):  # Dummy keys and the emulator's address.
+            uvloop.run(measure())
+    finally:
+        gc.set_threshold(*usual)
+    return statistics.median(walls), statistics.median(cpus)
+
+
+async def _fold(store: Store, election: Election) -> None:
+    await Folder(store, election).catch_up()
 
 
 def _fill_every_counter(rig: Rig, places: list[Place]) -> None:
@@ -87,14 +110,14 @@ def growth() -> Iterator[tuple[str, str]]:
             filler = _Filler(rig, server, geography)
             filler.fill_to(_MILLION)
             filler.settle()
-            yield f"tally at {filler.stored:,} votes", f"{_stopwatch(rig, 'tally')[0] * 1000:.0f} ms"
+            yield f"tally at {filler.stored:,} votes", f"{_stopwatch(rig, tally)[0] * 1000:.0f} ms"
             filler.fill_to(2 * _MILLION)
             yield f"ingest from {filler.stored:,} votes", f"{(early := filler.load(_WINDOW_S)):,.0f} votes/s"
             filler.fill_to(10 * _MILLION)
             filler.settle()
             yield (
                 f"tally at {filler.stored:,} votes",
-                f"{(ours := _stopwatch(rig, 'tally')[0]) * 1000:.0f} ms",
+                f"{(ours := _stopwatch(rig, tally)[0]) * 1000:.0f} ms",
             )
             with backend("postgres") as port:
                 theirs = uvloop.run(_group_by(port, rig.tally("--by", "city")["rows"]))
@@ -118,7 +141,7 @@ def growth() -> Iterator[tuple[str, str]]:
                 filler.load(seconds)
                 yield (
                     f"fold of a backlog of {filler.stored - before:,} votes",
-                    f"{_stopwatch(rig, 'fold', 1)[0]:.2f} s",
+                    f"{_stopwatch(rig, _fold, 1)[0]:.2f} s",
                 )
 
 
@@ -158,7 +181,7 @@ def on_dynamodb() -> Iterator[tuple[str, str]]:
     with scratch_rig("dynamodb") as rig:
         rig.init(ELECTION)
         _fill_every_counter(rig, places)
-        _, ours = _stopwatch(rig, "tally")
+        _, ours = _stopwatch(rig, tally)
         counters = [Destination(name, p.state, p.city).partition for p in places for name in ("alice", "bob")]
         with mock.patch.dict(os.environ, rig.env, clear=True):  # Dummy keys and the emulator's address.
             theirs = uvloop.run(

@@ -1,1 +1,1 @@
-"""Load: locust scenarios, replay of real results, benchmarks and the capacity plan."""
+"""Load: locust scenarios, replay of real results, scratch elections and the capacity plan."""

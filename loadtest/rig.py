@@ -1,6 +1,7 @@
 """Scratch elections on loopback, run through the real command line: for demo, load runs and tests."""
 
 import contextlib
+import importlib.util
 import json
 import os
 import secrets
@@ -13,8 +14,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from uv import find_uv_bin
 
 from tallyroom_kit.errors import TallyroomError
 
@@ -74,14 +73,22 @@ def emulator_settings(endpoint: str) -> dict[str, str]:
     }
 
 
+def require_extra(module: str, purpose: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise TallyroomError(f"{purpose} needs {module}: install tallyroom[loadtest]")
+
+
 def tool_command(package: str, program: str) -> list[str]:
     """Runs a program in an environment of its own, which uv makes on first use."""
+    from uv import find_uv_bin
+
     return [find_uv_bin(), "tool", "run", "--quiet", "--python", sys.executable, "--from", package, program]
 
 
 @contextlib.contextmanager
 def emulator() -> Iterator[str]:
     """Yields the address of ministack, which needs a newer botocore and so an environment of its own."""
+    require_extra("uv", "the DynamoDB emulator")
     port = free_port()
     env = outside_settings() | emulator_settings(endpoint := f"http://127.0.0.1:{port}")
     env |= {"BIND_HOST": "127.0.0.1", "GATEWAY_PORT": str(port), "LOG_LEVEL": "error"}

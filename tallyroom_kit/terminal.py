@@ -5,15 +5,17 @@ import contextlib
 import os
 import sys
 import tempfile
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import msgspec
 
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.text import printable
+
+# rich takes a third of a millisecond to draw a row, which would be 19 seconds for a nation's cities.
+_DRAWN_ROWS_MAX = 500
 
 
 def note(text: str) -> None:
@@ -46,26 +48,57 @@ def print_json(content: object) -> None:
     print(msgspec.json.format(msgspec.json.encode(content)).decode())
 
 
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(c) else 2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text
-    )
+class _Column(NamedTuple):
+    cells: list[str]  # The header comes first.
+    holds_figures: bool
 
 
 def print_table(rows: Sequence[Sequence[object]]) -> None:
-    """The first row is the header. Empty columns are left out, and figures are set to the right."""
+    """The first row is the header. Empty columns are left out, and figures are set to the right.
+
+    A short table is fitted to the terminal. In a pipe, and in a long table, each row is one whole line.
+    """
     columns = []
     for column in zip(*rows, strict=True):
         if filled := [cell for cell in column[1:] if cell != ""]:
-            figures = isinstance(filled[0], int) or str(filled[0]).endswith("%")
             cells = [f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in column]
-            widths = list(map(_width, cells))
-            widest = max(widths)
-            gaps = [" " * (widest - width) for width in widths]
-            columns.append([gap + c if figures else c + gap for c, gap in zip(cells, gaps, strict=True)])
-    print("\n".join("  ".join(cells).rstrip() for cells in zip(*columns, strict=True)))
+            columns.append(_Column(cells, isinstance(filled[0], int) or str(filled[0]).endswith("%")))
+    if sys.stdout.isatty() and len(rows) <= _DRAWN_ROWS_MAX:
+        _draw(columns)
+    else:
+        print("\n".join("  ".join(row).rstrip() for row in zip(*map(_padded, columns), strict=True)))
+
+
+def _draw(columns: list[_Column]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text  # Unlike a str, it is never searched for markup or emoji codes.
+
+    table = Table(box=None, pad_edge=False)
+    for cells, holds_figures in columns:
+        if holds_figures:  # A figure on two lines would read as two figures.
+            table.add_column(Text(cells[0]), justify="right", width=max(map(len, cells)), no_wrap=True)
+        else:
+            table.add_column(Text(cells[0]), overflow="fold")
+    for row in zip(*(column.cells[1:] for column in columns), strict=True):
+        table.add_row(*map(Text, row))
+    # A terminal too narrow for every column gets long lines, where rich would leave cells out.
+    console = Console()
+    console.width = max(
+        console.width, console.measure(table, options=console.options.update_width(10_000)).minimum
+    )
+    console.print(table)
+
+
+def _padded(column: _Column) -> list[str]:
+    from rich.cells import cell_len
+
+    widths = [len(cell) if cell.isascii() else cell_len(cell) for cell in column.cells]
+    widest = max(widths)
+    return [
+        " " * (widest - width) + cell if column.holds_figures else cell + " " * (widest - width)
+        for cell, width in zip(column.cells, widths, strict=True)
+    ]
 
 
 @contextlib.contextmanager

@@ -10,6 +10,8 @@ from typing import Any, NoReturn
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.text import printable
 
+GC_THRESHOLD = 50_000  # Votes and rows make many short-lived objects, and few cycles.
+
 
 def main() -> NoReturn:
     from tallyroom.cli.parsing import parse  # A server's child processes use only `run`.
@@ -27,7 +29,7 @@ def run(command: Callable[[], Coroutine[Any, Any, int | None]]) -> NoReturn:
 
     import uvloop
 
-    gc.set_threshold(50_000)  # Votes and rows make many short-lived objects, and few cycles.
+    gc.set_threshold(GC_THRESHOLD)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

@@ -19,7 +19,7 @@ from loadtest import night
 from loadtest.geography import ELECTORS
 from loadtest.replay import as_votes, differences, keyed, send, shuffled, tallied
 from loadtest.results import RESULT_FIELDS, election_file, read_results
-from loadtest.rig import Rig, scratch_rig
+from loadtest.rig import Rig, require_extra, scratch_rig
 from loadtest.swarm import Ledger, swarm
 from tallyroom.cli.catalogue import command
 from tallyroom.cli.options import (
@@ -169,6 +169,8 @@ async def loadtest(
         processes: How many locust processes share the users.
         scenario: Single votes, batches, readers of the results, or all three.
     """
+
+    require_extra("locust", "a load test")
 
     def load(url: str, key: str) -> Ledger:
         say(f"Running {users} users against {url} for {seconds} s.")

@@ -166,7 +166,7 @@ def test_the_demo_on_dynamodb(embedded):
     assert "Checked: the tally equals" in embedded.run("demo", "--engine", "dynamodb")
 
 
-def test_a_wheel_gives_a_working_demo_outside_the_checkout(embedded, tmp_path):
+def test_a_plain_install_of_the_wheel_is_lean_and_gives_a_working_demo(embedded, tmp_path):
     uv = [find_uv_bin(), "--quiet"]
     subprocess.run(
         [*uv, "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, ROOT], check=True
@@ -190,3 +190,15 @@ def test_a_wheel_gives_a_working_demo_outside_the_checkout(embedded, tmp_path):
         r"Results page: +http://127.*/vote#vt\..*Checked: the tally equals", done.stdout, re.DOTALL
     )
     assert list(tmp_path.glob("venv/lib/*/site-packages/tallyroom/pages/static/results.html"))
+    [installed] = tmp_path.glob("venv/lib/*/site-packages")
+    assert not {"benchmarks", "flask", "gevent", "locust", "pytest", "tests", "uv"} & {
+        path.name for path in installed.iterdir()
+    }
+    for package in ("aggregator", "ballotbox", "ingest", "loadtest", "tallyroom", "tallyroom_kit"):
+        assert (installed / package / "py.typed").exists()
+    for words in (["loadtest"], ["demo", "--engine", "dynamodb"]):
+        done = subprocess.run(
+            [tmp_path / "venv/bin/tallyroom", *words], cwd=tmp_path, capture_output=True, text=True
+        )
+        assert done.returncode == 1
+        assert re.fullmatch(r"tallyroom: .* install tallyroom\[loadtest]\n", done.stderr)
