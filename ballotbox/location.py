@@ -39,17 +39,19 @@ class Location:
         self.identity = identity  # Once it is known, no other store is opened here.
         self.directory: Path | None = None
         if setting.startswith(_DYNAMODB):
-            if not re.fullmatch(r"[\w.-]{3,255}", setting.removeprefix(_DYNAMODB), re.ASCII):
+            if not re.fullmatch(r"[\w.-]{3,255}(/[\w.-]{1,64})?", self.table_address, re.ASCII):
                 raise TallyroomError(
-                    f"{setting}: a table name is 3 to 255 of A-Z, a-z, 0-9, '_', '-' and '.'"
+                    f"{setting}: a table name is 3 to 255 of A-Z, a-z, 0-9, '_', '-' and '.', "
+                    "and an election's name after '/' is 1 to 64 of the same"
                 )
         elif not setting or re.match(r"dynamodb:|\w+://", setting, re.IGNORECASE):
-            raise TallyroomError(f"the store must be a directory or dynamodb://TABLE, not {setting!r}")
+            raise TallyroomError(f"the store must be a directory or dynamodb://TABLE[/NAME], not {setting!r}")
         else:
             self.directory = Path(os.path.expanduser(setting))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
 
     @property
-    def table_name(self) -> str:
+    def table_address(self) -> str:
+        """`TABLE`, or `TABLE/NAME`."""
         return self.setting.removeprefix(_DYNAMODB)
 
     @contextlib.asynccontextmanager
@@ -76,7 +78,7 @@ class Location:
         # Importing aioboto3 takes half a second, which an embedded store should not pay.
         from ballotbox.engines.dynamodb.opening import open_table
 
-        async with open_table(self.table_name) as opened:
+        async with open_table(self.table_address) as opened:
             election, found = await self._election(opened.store), await opened.check(bind=writes)
             if self.identity:
                 self.identity.require(found, self.setting)
@@ -105,7 +107,7 @@ class Location:
         from ballotbox.engines.dynamodb.opening import open_table
         from ballotbox.engines.dynamodb.provision import provision
 
-        async with open_table(self.table_name) as opened:
+        async with open_table(self.table_address) as opened:
             yield opened.store, await provision(opened.client)
             await opened.check(bind=True)
 

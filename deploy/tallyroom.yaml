@@ -1,11 +1,11 @@
 AWSTemplateFormatVersion: "2010-09-09"
-Description: The table of one Tallyroom election, and a policy for each role. See docs/deploying.md.
+Description: A table for Tallyroom elections, and a policy for each role. See docs/deploying.md.
 
 Parameters:
   TableName:
     Type: String
     AllowedPattern: "[A-Za-z0-9_.-]{3,255}"
-    Description: One table holds one election.
+    Description: One table holds one unnamed election, and any number of named ones.
   TableExists:
     Type: String
     Default: "false"
@@ -137,7 +137,9 @@ Resources:
         PredefinedMetricSpecification:
           PredefinedMetricType: DynamoDBReadCapacityUtilization
 
-  # In the policies, "@*" is a voter, and "*#??#*" is candidate#state#city: votes and their counter.
+  # In the policies, each pattern's first * stands for NAME/ in a named election, or for nothing.
+  # "*@*" is a voter. "*#*#*" is candidate#region#locality: votes and their counter. No other key has two #.
+  # ${*} is IAM's way to write a star itself, so "*${*}#*#*" is a place's counter of all other marks.
   # IAM authorises a transaction by the PutItem or UpdateItem of its members.
   # Scan ignores LeadingKeys, so it is granted only where the whole table may be read.
   GatewayPolicy:
@@ -157,21 +159,23 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!election", "!polls", "!stations#*", "!journal#*", "@*", "*#??#*"]
+                dynamodb:LeadingKeys:
+                  ["*!election", "*!polls", "*!stations#*", "*!journal#*", "*@*", "*#*#*", "*!totals", "*!checkpoints", "*!log"]
           - Sid: ReadRanges
             Effect: Allow
             Action: dynamodb:Query
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!board", "!epochs", "!directory#*", "!journal#*"]
+                dynamodb:LeadingKeys:
+                  ["*!board", "*!epochs", "*!directory#*", "*!journal#*", "*!totals", "*!checkpoints", "*!log"]
           - Sid: CommitVotes
             Effect: Allow
             Action: dynamodb:PutItem
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!journal#*", "@*", "*#??#*"]
+                dynamodb:LeadingKeys: ["*!journal#*", "*@*", "*#*#*"]
               ForAnyValue:StringEquals:
                 dynamodb:EnclosingOperation: [TransactWriteItems]
           - Sid: AddLanes
@@ -180,14 +184,14 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!polls"]
+                dynamodb:LeadingKeys: ["*!polls"]
           - Sid: MarkTheFormat
             Effect: Allow
             Action: dynamodb:PutItem
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!election"]
+                dynamodb:LeadingKeys: ["*!election"]
 
   AggregatorPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -206,21 +210,33 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!election", "!polls", "!lease", "!epochs", "!board", "!directory#*"]
+                dynamodb:LeadingKeys:
+                  ["*!election", "*!polls", "*!lease", "*!epochs", "*!board", "*!directory#*", "*!totals", "*!checkpoints", "*!log",
+                   "*${*}#*#*"]
           - Sid: ReadRanges
             Effect: Allow
             Action: dynamodb:Query
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!epochs", "!directory#*", "!journal#*"]
+                dynamodb:LeadingKeys:
+                  ["*!epochs", "*!directory#*", "*!journal#*", "*!totals", "*!checkpoints", "*!log"]
           - Sid: AddToCounters
             Effect: Allow
             Action: dynamodb:UpdateItem
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["*#??#*"]
+                dynamodb:LeadingKeys: ["*#*#*"]
+              ForAnyValue:StringEquals:
+                dynamodb:EnclosingOperation: [TransactWriteItems]
+          - Sid: ReplacePlaceCounters
+            Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["*${*}#*#*"]
               ForAnyValue:StringEquals:
                 dynamodb:EnclosingOperation: [TransactWriteItems]
           - Sid: Publish
@@ -229,14 +245,15 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!lease", "!epochs", "!board", "!directory#*"]
+                dynamodb:LeadingKeys:
+                  ["*!lease", "*!epochs", "*!board", "*!directory#*", "*!totals", "*!checkpoints"]
           - Sid: MarkTheFormat
             Effect: Allow
             Action: dynamodb:PutItem
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!election"]
+                dynamodb:LeadingKeys: ["*!election"]
 
   ReaderPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -255,14 +272,16 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!election", "!polls", "*#??#*"]
+                dynamodb:LeadingKeys:
+                  ["*!election", "*!polls", "*#*#*", "*!totals", "*!checkpoints"]
           - Sid: ReadRanges
             Effect: Allow
             Action: dynamodb:Query
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!log", "!epochs", "!directory#*", "!journal#*", "*#??#*"]
+                dynamodb:LeadingKeys:
+                  ["*!log", "*!epochs", "*!directory#*", "*!journal#*", "*#*#*", "*!totals", "*!checkpoints"]
 
   AuditorPolicy:
     Type: AWS::IAM::ManagedPolicy
@@ -302,21 +321,22 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!election", "!polls", "!stations#*", "!log"]
+                dynamodb:LeadingKeys: ["*!election", "*!polls", "*!stations#*", "*!log"]
           - Sid: SealFoldAndRebuild
             Effect: Allow
             Action: dynamodb:PutItem
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["!journal#*", "!epochs", "!board", "!directory#*", "*#??#*"]
+                dynamodb:LeadingKeys:
+                  ["*!journal#*", "*!epochs", "*!board", "*!directory#*", "*#*#*", "*!totals", "*!checkpoints"]
           - Sid: AddToCounters
             Effect: Allow
             Action: dynamodb:UpdateItem
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["*#??#*"]
+                dynamodb:LeadingKeys: ["*#*#*"]
               ForAnyValue:StringEquals:
                 dynamodb:EnclosingOperation: [TransactWriteItems]
 
@@ -343,7 +363,7 @@ Resources:
 
 Outputs:
   Store:
-    Description: The value for TALLYROOM_STORE.
+    Description: The value for TALLYROOM_STORE. Add /NAME for a named election.
     Value: !Sub dynamodb://${TableName}
   GatewayPolicyArn:
     Value: !Ref GatewayPolicy

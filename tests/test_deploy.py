@@ -8,7 +8,6 @@ import re
 import subprocess
 import threading
 import tomllib
-from fnmatch import fnmatchcase
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -43,12 +42,18 @@ def statements(role):
     return RESOURCES[f"{role.title()}Policy"]["Properties"]["PolicyDocument"]["Statement"]
 
 
+def is_like(text, pattern):
+    signs = {"${*}": r"\*", "*": ".*", "?": "."}
+    parts = re.findall(r"\$\{\*}|.", pattern)
+    return re.fullmatch("".join(signs.get(part, re.escape(part)) for part in parts), text)
+
+
 def allows(role, action, partitions=(), enclosing=None):
     """As AWS documents it: ForAllValues holds for no values at all, and ForAnyValue does not."""
 
     def holds(operator, key, patterns):
         if (operator, key) == ("ForAllValues:StringLike", "dynamodb:LeadingKeys"):
-            return all(any(fnmatchcase(partition, p) for p in patterns) for partition in partitions)
+            return all(any(is_like(partition, p) for p in patterns) for partition in partitions)
         assert (operator, key) == ("ForAnyValue:StringEquals", "dynamodb:EnclosingOperation")
         return enclosing in patterns
 
@@ -186,7 +191,10 @@ def test_a_table_cannot_be_warmed_to_less_than_a_new_one_has():
     assert all(re.fullmatch(pattern, units) for units in ("10000", "74000", "2474000"))
 
 
-def test_an_election_runs_with_each_role_under_its_own_policy(deployed, guard, run_as):
+def test_an_election_runs_with_each_role_under_its_own_policy(deployed, guard, run_as, monkeypatch):
+    deployed.env["TALLYROOM_STORE"] += "/round-1"
+    monkeypatch.setenv("TALLYROOM_STORE", deployed.env["TALLYROOM_STORE"])
+
     def env(role):
         return deployed.env | {"AWS_ACCESS_KEY_ID": role}
 
@@ -252,13 +260,29 @@ def test_a_command_fails_under_a_lesser_role(deployed, run_as):
             run_as(role, line)
 
 
+@pytest.mark.parametrize("prefix", ["", "round-1/"])
+@pytest.mark.parametrize("place", ["NY#new york", "KENT#4", "#4", "K#", "#"])
+def test_the_policies_cover_every_kind_of_place(prefix, place):
+    votes, others = f"{prefix}alice#{place}", f"{prefix}*#{place}"
+    assert allows("gateway", "PutItem", [votes, f"{votes}#3", f"{prefix}@0123abcd"], TRANSACTION)
+    assert allows("reader", "Query", [votes])
+    for role in ("aggregator", "operator"):
+        assert allows(role, "UpdateItem", [votes], TRANSACTION)
+        assert allows(role, "PutItem", [others], TRANSACTION)
+        assert allows(role, "PutItem", [f"{prefix}!totals", f"{prefix}!checkpoints"])
+    for role in ROLES:
+        assert allows(role, "BatchGetItem", [others, f"{prefix}!totals", f"{prefix}!checkpoints"])
+        assert allows(role, "Query", [f"{prefix}!{name}" for name in ("totals", "checkpoints", "log")])
+
+
+@pytest.mark.parametrize("prefix", ["", "round-1/"])
 @pytest.mark.parametrize("enclosing", [None, TRANSACTION])
-def test_what_a_role_must_not_do(enclosing):
+def test_what_a_role_must_not_do(enclosing, prefix):
     city, voter = "alice#NY#new york", "@0123abcd"
     fixed = ["!stations#7", "!log"]
     forbidden = {
         "gateway": {
-            "PutItem": [*fixed, "!epochs", "!board", "!lease", "!directory#NY"],
+            "PutItem": [*fixed, "!epochs", "!board", "!lease", "!directory#NY", "!totals", "!checkpoints"],
             "UpdateItem": [city],
             "Query": [city],
         },
@@ -273,7 +297,10 @@ def test_what_a_role_must_not_do(enclosing):
     }
     for role, actions in forbidden.items():
         for action, partitions in actions.items():
-            assert [p for p in partitions if allows(role, action, [p], enclosing)] == [], (role, action)
+            assert [p for p in partitions if allows(role, action, [prefix + p], enclosing)] == [], (
+                role,
+                action,
+            )
 
     def who_may(action):
         return {role for role in ROLES if allows(role, action, enclosing=enclosing)}

@@ -54,7 +54,7 @@ StoreSetting = Annotated[
     Parameter(
         name="--store",
         metavar="STORE",
-        help=f"A directory or dynamodb://TABLE. The default is $TALLYROOM_STORE, or ./{_DEFAULT_STORE}.",
+        help=f"A directory or dynamodb://TABLE[/NAME]. By default $TALLYROOM_STORE, or ./{_DEFAULT_STORE}.",
     ),
 ]
 Encoding = Annotated[

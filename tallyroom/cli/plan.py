@@ -93,6 +93,7 @@ def _inputs(demand: model.Demand) -> dict[str, list[str]]:
             f"and the table is warmed to {model.HEADROOM} times the peak",
             f"${demand.write_price:g} for a million write units and ${demand.read_price:g} for reads; "
             f"${model.WARM_WRITE_UNIT_DOLLARS:g} to warm a write unit",
+            "Rehearsals and rounds share one table, as dynamodb://TABLE/NAME, and so one warming fee",
         ],
     }
 

@@ -40,7 +40,7 @@ async def recover(*, yes: Yes = False, store_setting: StoreSetting = None) -> No
         return say("The store is sound, so there is nothing to recover. Nothing was changed.")
     if place.directory:
         return await _recover_directory(place.directory, yes)
-    return await _recover_table(place.table_name, yes)
+    return await _recover_table(place.table_address, yes)
 
 
 async def _is_sound(place: Location) -> bool:

@@ -14,6 +14,7 @@ import msgspec
 
 from ballotbox.engines.dynamodb import wire
 from ballotbox.engines.dynamodb.client import Client, NoSuchTable
+from ballotbox.engines.dynamodb.keyspace import KeySpace
 from ballotbox.engines.identity import Identity, gone, replaced
 from ballotbox.errors import WrongStore
 from ballotbox.records import keys
@@ -60,9 +61,10 @@ class GuardedClient:
     calls, which is how a process learns that `recover` has begun.
     """
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, space: KeySpace) -> None:
         self.table = client.table
         self._client = client
+        self._binding_key = space.item(keys.BINDING)
         self._binding: Binding | None = None
         self._answered_at = self._checked_at = 0.0
         self._checking: asyncio.Task[None] | None = None
@@ -121,7 +123,7 @@ class GuardedClient:
         self._answered_at = self._checked_at = time.monotonic()
 
     async def _stored_binding(self, timeout_s: float) -> Binding | None:
-        request = {"RequestItems": {self.table: {"Keys": [wire.item(keys.BINDING)], "ConsistentRead": True}}}
+        request = {"RequestItems": {self.table: {"Keys": [self._binding_key], "ConsistentRead": True}}}
         body = await self._client.call("batch_get_item", request, timeout_s=timeout_s)
         if (reply := wire.decoded(body, wire.BatchReply)).UnprocessedKeys:
             raise Unavailable("the table left a key unread")

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 from ballotbox.engines.dynamodb.binding import Binding, Description, GuardedClient, decode_binding, describe
 from ballotbox.engines.dynamodb.client import Client, open_client
+from ballotbox.engines.dynamodb.keyspace import KeySpace
 from ballotbox.engines.dynamodb.table import DynamoTable
 from ballotbox.engines.identity import Identity
 from ballotbox.errors import Damaged
@@ -18,10 +19,10 @@ _LOG_PRECISION = timedelta(seconds=1)
 
 
 class OpenTable:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, space: KeySpace) -> None:
         self.client = client
-        self.guarded = GuardedClient(client)
-        self.store = Store(DynamoTable(self.guarded))
+        self.guarded = GuardedClient(client, space)
+        self.store = Store(DynamoTable(self.guarded, space))
 
     async def binding(self) -> Binding | None:
         return decode_binding(await self.store.get_one(keys.BINDING))
@@ -62,9 +63,11 @@ class OpenTable:
 
 
 @contextlib.asynccontextmanager
-async def open_table(name: str) -> AsyncIterator[OpenTable]:
-    async with open_client(name) as client:
-        table = OpenTable(client)
+async def open_table(address: str) -> AsyncIterator[OpenTable]:
+    """The address is `TABLE`, or `TABLE/NAME` for a named election."""
+    table_name, _, election_name = address.partition("/")
+    async with open_client(table_name) as client:
+        table = OpenTable(client, KeySpace(election_name))
         try:
             yield table
         finally:

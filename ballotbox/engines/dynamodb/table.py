@@ -7,6 +7,7 @@ import msgspec
 from ballotbox.engines.dynamodb import wire
 from ballotbox.engines.dynamodb.binding import GuardedClient
 from ballotbox.engines.dynamodb.client import THROTTLES, Client, Declined
+from ballotbox.engines.dynamodb.keyspace import UNNAMED, KeySpace
 from ballotbox.engines.table import Commit, Page, Query, Refusal, Traits, votes_and_epoch
 from ballotbox.records import keys
 from ballotbox.records.keys import Key
@@ -48,19 +49,22 @@ class DynamoTable:
         commits_show_whole=False,
     )
 
-    def __init__(self, client: Client | GuardedClient) -> None:
+    def __init__(self, client: Client | GuardedClient, space: KeySpace = UNNAMED) -> None:
         self.client = client
         self._name = client.table
+        self._space = space
 
     async def get(self, wanted: list[Key]) -> tuple[dict[Key, str], list[Key]]:
-        request = {self._name: {"Keys": [wire.item(key) for key in wanted], "ConsistentRead": True}}
+        request = {self._name: {"Keys": [self._space.item(key) for key in wanted], "ConsistentRead": True}}
         body = await self.client.call("batch_get_item", {"RequestItems": request}, timeout_s=_QUICK_TIMEOUT_S)
         reply = wire.decoded(body, wire.BatchReply)
-        found = {item.key(): item.value() for items in reply.Responses.values() for item in items}
-        return found, [item.key() for unread in reply.UnprocessedKeys.values() for item in unread.Keys]
+        found = {self._space.key(item): item.value() for items in reply.Responses.values() for item in items}
+        return found, [
+            self._space.key(item) for unread in reply.UnprocessedKeys.values() for item in unread.Keys
+        ]
 
     async def query(self, query: Query, cursor: Key | None) -> Page:
-        condition, values = "PK = :partition", {":partition": {"S": query.partition}}
+        condition, values = "PK = :partition", {":partition": {"S": self._space.prefix + query.partition}}
         if query.span:
             condition += " AND SK BETWEEN :first AND :last"
             values |= {":first": {"S": query.span[0]}, ":last": {"S": query.span[1]}}
@@ -76,24 +80,29 @@ class DynamoTable:
         return await self._page("query", request, cursor)
 
     async def scan(self, segment: int, cursor: Key | None) -> Page:
-        request = {"Segment": segment, "TotalSegments": self.traits.scan_segments}
+        request: dict[str, Any] = {"Segment": segment, "TotalSegments": self.traits.scan_segments}
+        if prefix := self._space.prefix:  # The others' items are still read and paid for, but not sent.
+            request["FilterExpression"] = "begins_with(PK, :prefix)"
+            request["ExpressionAttributeValues"] = {":prefix": {"S": prefix}}
         return await self._page("scan", request, cursor, timeout_s=_SCAN_TIMEOUT_S)
 
     async def _page(
         self, operation: str, request: dict[str, Any], cursor: Key | None, **options: Any
     ) -> Page:
         request |= {"TableName": self._name, "ConsistentRead": True}
-        if cursor:
-            request["ExclusiveStartKey"] = wire.item(cursor)
+        if cursor:  # It keeps its prefix, since a page of a scan may end in another election.
+            request["ExclusiveStartKey"] = UNNAMED.item(cursor)
         reply = wire.decoded(await self.client.call(operation, request, **options), wire.PageReply)
-        last = reply.LastEvaluatedKey
-        found, values = [item.key() for item in reply.Items], [item.value() for item in reply.Items]
-        return Page(found, values, last.key() if last else None)
+        last, own = reply.LastEvaluatedKey, reply.Items
+        if operation == "scan":
+            own = list(filter(self._space.holds, own))
+        found, values = [self._space.key(item) for item in own], [item.value() for item in own]
+        return Page(found, values, UNNAMED.key(last) if last else None)
 
     async def swap(self, key: Key, old: str | None, new: str) -> bool:
         request = {
             "TableName": self._name,
-            "Item": msgspec.to_builtins(wire.item(key)) | _attributes(key, new),
+            "Item": msgspec.to_builtins(self._space.item(key)) | _attributes(key, new),
         }
         if old is None:
             request["ConditionExpression"] = _ABSENT
@@ -111,10 +120,10 @@ class DynamoTable:
     async def commit(self, commit: Commit) -> Refusal | None:
         guarded = [*commit.voter_keys, commit.entry_key]
         actions = [
-            wire.Put(wire.Write(self._name, wire.item(key, wire.Text(value)), _ABSENT, "ALL_OLD"))
+            wire.Put(wire.Write(self._name, self._space.item(key, wire.Text(value)), _ABSENT, "ALL_OLD"))
             for key, value in zip(guarded, [*commit.voter_values, commit.entry_value], strict=True)
         ]
-        actions += [wire.Put(wire.Write(self._name, wire.item(key))) for key in commit.vote_keys]
+        actions += [wire.Put(wire.Write(self._name, self._space.item(key))) for key in commit.vote_keys]
         try:
             request = {"TransactItems": actions}
             await self.client.call("transact_write_items", request, _CANCELLED | THROTTLES, _QUICK_TIMEOUT_S)
@@ -137,7 +146,7 @@ class DynamoTable:
             {
                 "Update": {
                     "TableName": self._name,
-                    "Key": wire.item(key),
+                    "Key": self._space.item(key),
                     "UpdateExpression": "ADD voteCount :votes SET #epoch = :epoch",
                     "ConditionExpression": "attribute_not_exists(#epoch) OR #epoch < :epoch",
                     "ExpressionAttributeNames": names,
@@ -155,7 +164,7 @@ class DynamoTable:
 
     async def overwrite(self, items: dict[Key, str | None]) -> None:
         for key, value in items.items():
-            item = msgspec.to_builtins(wire.item(key))
+            item = msgspec.to_builtins(self._space.item(key))
             if value is None:
                 await self.client.call("delete_item", {"TableName": self._name, "Key": item})
             else:

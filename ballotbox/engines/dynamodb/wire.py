@@ -5,8 +5,6 @@ from typing import TypeVar
 import msgspec
 
 from ballotbox.engines.table import counter_value
-from ballotbox.records import keys
-from ballotbox.records.keys import Key
 from tallyroom_kit.errors import Unavailable
 
 T = TypeVar("T")
@@ -29,18 +27,10 @@ class Item(msgspec.Struct, gc=False, omit_defaults=True):
     voteCount: Number | None = None
     epoch: Number | None = None
 
-    def key(self) -> Key:
-        return keys.key(self.PK.S, self.SK.S)
-
     def value(self) -> str:
         if self.voteCount:
             return counter_value(int(self.voteCount.N), int(self.epoch.N) if self.epoch else 0)
         return self.payload.S if self.payload else ""
-
-
-def item(key: Key, payload: Text | None = None) -> Item:
-    partition, _, sort_key = key.partition(keys.SEPARATOR)
-    return Item(Text(partition), Text(sort_key), payload)
 
 
 class Write(msgspec.Struct, gc=False, omit_defaults=True):
