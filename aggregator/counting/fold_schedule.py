@@ -11,6 +11,7 @@ import msgspec
 
 from aggregator.board.components import publish_board
 from aggregator.counting.fold import Folder
+from aggregator.counting.fold_meter import FoldMeter
 from ballotbox.records import keys
 from ballotbox.records.election import Election
 from ballotbox.store import Store, encoded
@@ -33,9 +34,10 @@ class Folding:
         self._folder = Folder(store, election)
         self._name = secrets.token_hex(8)
         self._interval_s = store.traits.fold_interval_s
-        self._holding = False
+        self.holding = False
         self._final = False
         self._board_renewed = False
+        self.meter = FoldMeter()
 
     async def run(self) -> None:
         """Runs until cancelled."""
@@ -49,16 +51,18 @@ class Folding:
         term_s, stored = _LEASE_INTERVALS * self._interval_s, await self._store.get_one(keys.LEASE)
         lease = msgspec.json.decode(stored, type=_Lease) if stored else _Lease("", 0)
         left_s = lease.until - time.time()
-        self._holding = lease.holder == self._name
+        self.holding = lease.holder == self._name
         # A lease that runs longer than any term was written by a wrong clock.
-        if left_s < (term_s / 2 if self._holding else 0) or left_s > 10 * term_s:
+        if left_s < (term_s / 2 if self.holding else 0) or left_s > 10 * term_s:
             renewed = encoded(_Lease(self._name, time.time() + term_s))
-            self._holding = await self._store.swap(keys.LEASE, stored, renewed) == renewed
+            self.holding = await self._store.swap(keys.LEASE, stored, renewed) == renewed
 
     async def _fold(self) -> None:
-        if self._holding and not self._final:
+        if self.holding and not self._final:
             began = time.monotonic()
-            epoch = await self._folder.fold()
+            with self.meter.timing():
+                epoch = await self._folder.fold()
+            self.meter.epoch, self.meter.votes, self.meter.final = epoch.number, epoch.total, epoch.final
             if epoch.number and not self._board_renewed:
                 # Another release may have written the board, and no further epoch may come to replace it.
                 await publish_board(self._store, self._election, epoch)

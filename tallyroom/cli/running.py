@@ -18,12 +18,23 @@ from tallyroom.cli.options import (
     between,
     location,
 )
-from tallyroom.server.processes import Child, Role, begin_service, folding, log, serving, until_stopped
+from tallyroom.server.listening import bound_socket
+from tallyroom.server.processes import (
+    Child,
+    Role,
+    begin_service,
+    folding,
+    log,
+    serving,
+    sharing_metrics,
+    until_stopped,
+)
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.tasks import cancel, together
 from tallyroom_kit.terminal import say
 
-_FoldMode = Annotated[bool, Parameter(group=Group("Modes", validator=validators.mutually_exclusive))]
+_FOLD_MODE = Parameter(group=Group("Modes", validator=validators.mutually_exclusive))
+_FoldMode = Annotated[bool, _FOLD_MODE]
 
 
 @command("serve", "Running")
@@ -43,10 +54,8 @@ async def serve(
         port: 0 picks a free one.
         workers: Gateway processes.
         no_fold: Leave folding to other processes.
-        metrics_port: Serve /metrics only on this port. Each further worker takes the next one.
+        metrics_port: Serve /metrics only on this port, for all the processes.
     """
-    from tallyroom.server.gateway import bound_socket
-
     place = location(store_setting)
     # Workers share their port, and so would share it silently with another server if this did not check.
     with bound_socket(host, port, shared=False) as probe:
@@ -59,8 +68,10 @@ async def serve(
             Role(folder.store, folder.identity, n, host, port, metrics_port, workers > 1)
             for n in range(workers)
         ]
+        roles += [] if no_fold else [folder]
         stop = begin_service()
-        children = [Child(role) for role in roles[1:] + ([] if no_fold else [folder])]
+        stack.enter_context(sharing_metrics(roles))
+        children = [Child(role) for role in roles[1:]]
         stack.push_async_callback(lambda: together(*(child.stop() for child in children)))
         if not all(await together(*(child.start() for child in children))):
             raise TallyroomError("a worker or the folder did not start")
@@ -80,15 +91,23 @@ async def serve(
 
 @command("fold", "Running")
 async def fold(
-    *, once: _FoldMode = False, rebuild: _FoldMode = False, store_setting: StoreSetting = None
+    *,
+    once: _FoldMode = False,
+    rebuild: _FoldMode = False,
+    metrics_port: Annotated[int | None, between(1, 65535), _FOLD_MODE] = None,
+    host: Annotated[str, Parameter(metavar="HOST")] = "127.0.0.1",
+    store_setting: StoreSetting = None,
 ) -> None:
     """Fold votes into counters and the board, until stopped.
 
     Args:
         once: Catch up, then exit.
         rebuild: Rewrite wrong counters from the journal, then exit.
+        metrics_port: Keep folding, and serve /metrics on this port.
+        host: The address for --metrics-port.
     """
-    async with location(store_setting).open("count") as (store, election):
+    place = location(store_setting)
+    async with place.open("count") as (store, election):
         if rebuild:
             repaired = await rebuild_counters(store, election)
             await record_act(store, "rebuild", f"{len(repaired)} counters")
@@ -98,7 +117,9 @@ async def fold(
             say(f"Folded {epoch.total:,} votes, up to epoch {epoch.number}.")
         else:
             stop = begin_service()
-            async with folding(store, election):
+            async with folding(
+                store, election, Role(place.setting, place.identity, host=host, metrics_port=metrics_port)
+            ):
                 log.info("folding")
                 await until_stopped(stop, store)
 

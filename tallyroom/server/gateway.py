@@ -16,39 +16,27 @@ from ballotbox.records.polls import PollsWatch
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
 from ingest.http.routes import VoteRoutes
-from ingest.pipeline.admission import ANSWER_S
 from ingest.pipeline.closing import LAST_COMMIT_S, seconds_past_closing_time
 from ingest.pipeline.intake import Intake
 from tallyroom.pages.routes import page_routes
-from tallyroom.server.metrics import Metrics
+from tallyroom.server.listening import listen
+from tallyroom.server.metrics import gateway_metrics
 from tallyroom.server.openapi import openapi
-from tallyroom_kit.connections import Server
-from tallyroom_kit.errors import Invalid, TallyroomError
-from tallyroom_kit.routing import Router, Routes, json_response
+from tallyroom.server.scrape import Outlet, Scrape
+from tallyroom_kit.errors import Invalid
+from tallyroom_kit.routing import Routes, json_response
 from tallyroom_kit.tasks import cancel, every
 
 _PATIENCE_S = 2  # A voter is waiting, and the pipeline has retries of its own.
 _READY_WITHIN_S = 5
 _LEARN_CITIES_S = 30
 _WATCH_CLOCK_S = 0.25
-_DRAIN_S = ANSWER_S + 1  # Longer than any request may wait for its answer.
-
-
-def bound_socket(host: str, port: int, shared: bool) -> socket.socket:
-    try:
-        family, kind, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.socket(family, kind)
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, shared)
-        listener.bind(address)
-    except (OSError, UnicodeError) as error:
-        reason = getattr(error, "strerror", error)
-        raise TallyroomError(f"cannot listen on {host} port {port}: {reason}") from None
-    return listener
 
 
 class Gateway:
-    def __init__(self, store: Store, election: Election, keyring: Keyring, worker: int) -> None:
+    def __init__(
+        self, store: Store, election: Election, keyring: Keyring, worker: str, outlets: dict[str, Outlet]
+    ) -> None:
         self._store = store = Store(store.table, _PATIENCE_S)
         self._patient_store = Store(store.table)
         self._watch = PollsWatch(store, election)
@@ -56,7 +44,9 @@ class Gateway:
         self._intake = Intake(store, election, keyring)
         self._votes = VoteRoutes(store, self._watch, keyring, self._intake)
         self._results = ResultRoutes(self._patient_store, election, self._feed)
-        self._metrics = Metrics(self._intake.meter, self._feed, self._results, worker)
+        self._scrape = Scrape(
+            worker, outlets, lambda: gateway_metrics(self._intake.meter, self._feed, self._results)
+        )
         self._openapi = openapi()
         self._refresh_s = 0.0
 
@@ -64,7 +54,7 @@ class Gateway:
         return {("GET", "/healthz"): self._healthy, ("GET", "/readyz"): self._ready}
 
     def _metrics_routes(self) -> Routes:
-        return {("GET", "/metrics"): self._show_metrics}
+        return {("GET", "/metrics"): self._scrape.show}
 
     def public_routes(self, with_metrics: bool) -> Routes:
         routes = self._votes.routes() | self._results.routes() | page_routes() | self._health_routes()
@@ -75,7 +65,9 @@ class Gateway:
         )
 
     @contextlib.asynccontextmanager
-    async def serving(self, public: socket.socket, private: socket.socket | None) -> AsyncIterator[None]:
+    async def serving(
+        self, public: socket.socket, private: socket.socket | None, public_metrics: bool
+    ) -> AsyncIterator[None]:
         """On leaving, it stops listening and answers every request that it has begun."""
         async with contextlib.AsyncExitStack() as stack:
             await self._warm_up()
@@ -86,9 +78,10 @@ class Gateway:
             ]
             stack.push_async_callback(cancel, chores)
             stack.push_async_callback(self._intake.stop)
+            await stack.enter_async_context(self._scrape.answering_others())
             if private:
-                await _listen(stack, self._metrics_routes() | self._health_routes(), private)
-            await _listen(stack, self.public_routes(with_metrics=private is None), public)
+                await listen(stack, self._metrics_routes() | self._health_routes(), private)
+            await listen(stack, self.public_routes(with_metrics=public_metrics), public)
             stack.callback(self._results.end_streams)
             gc.freeze()  # What is loaded by now stays, so the collector need never look at it.
             yield
@@ -120,17 +113,5 @@ class Gateway:
             raise Invalid("unavailable", "the store is not answering")
         return json_response({"status": "ready"})
 
-    async def _show_metrics(self, request: web.BaseRequest) -> web.Response:
-        return web.Response(
-            body=self._metrics.text(), headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-        )
-
     async def _describe(self, request: web.BaseRequest) -> web.Response:
         return json_response(self._openapi)
-
-
-async def _listen(stack: contextlib.AsyncExitStack, routes: Routes, listener: socket.socket) -> None:
-    runner = web.ServerRunner(Server(Router(routes).handle), shutdown_timeout=_DRAIN_S)
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    await web.SockSite(runner, listener, backlog=4096).start()

@@ -9,7 +9,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 
 import msgspec
 
@@ -21,6 +21,9 @@ from ballotbox.records import keys
 from ballotbox.records.election import Election
 from ballotbox.store import Store
 from tallyroom.cli.main import run
+from tallyroom.server.listening import bound_socket, listen
+from tallyroom.server.metrics import folder_metrics
+from tallyroom.server.scrape import Outlet, Scrape, open_outlets
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.limits import allow_many_open_files
 from tallyroom_kit.logs import start_logging
@@ -41,6 +44,21 @@ class Role(msgspec.Struct):
     port: int = 0
     metrics_port: int | None = None
     shares_port: bool = False
+    outlets: dict[str, Outlet] = {}  # Of all the processes of this `serve`, by label.
+
+    @property
+    def label(self) -> str:
+        """The value of `worker` in its metrics."""
+        return "fold" if self.worker is None else str(self.worker)
+
+
+@contextlib.contextmanager
+def sharing_metrics(roles: list[Role]) -> Iterator[None]:
+    """Lets each of these processes ask the others for their figures."""
+    with open_outlets([role.label for role in roles]) as outlets:
+        for role in roles:
+            role.outlets = outlets
+        yield
 
 
 def begin_service() -> asyncio.Event:
@@ -78,25 +96,31 @@ async def until_stopped(stop: asyncio.Event, store: Store) -> None:
 
 
 @contextlib.asynccontextmanager
-async def folding(store: Store, election: Election) -> AsyncIterator[None]:
+async def folding(store: Store, election: Election, role: Role) -> AsyncIterator[None]:
     loop = Folding(store, election)
-    task = asyncio.create_task(loop.run())
-    try:
-        yield
-    finally:
-        await cancel([task])
-        with contextlib.suppress(TallyroomError, TimeoutError):  # It runs out by itself.
-            await asyncio.wait_for(loop.hand_over(), 2)
+    scrape = Scrape(role.label, role.outlets, lambda: folder_metrics(loop.meter, loop.holding))
+    async with scrape.answering_others(), contextlib.AsyncExitStack() as stack:
+        if role.metrics_port:
+            private = bound_socket(role.host, role.metrics_port, False)
+            await listen(stack, {("GET", "/metrics"): scrape.show}, private)
+        task = asyncio.create_task(loop.run())
+        try:
+            yield
+        finally:
+            await cancel([task])
+            with contextlib.suppress(TallyroomError, TimeoutError):  # It runs out by itself.
+                await asyncio.wait_for(loop.hand_over(), 2)
 
 
 @contextlib.asynccontextmanager
 async def serving(store: Store, election: Election, role: Role) -> AsyncIterator[None]:
-    from tallyroom.server.gateway import Gateway, bound_socket
+    from tallyroom.server.gateway import Gateway
 
-    worker = role.worker or 0
-    gateway = Gateway(store, election, Location(role.store).keyring(election), worker)
-    private = bound_socket(role.host, role.metrics_port + worker, False) if role.metrics_port else None
-    async with gateway.serving(bound_socket(role.host, role.port, role.shares_port), private):
+    gateway = Gateway(store, election, Location(role.store).keyring(election), role.label, role.outlets)
+    public, private = bound_socket(role.host, role.port, role.shares_port), None
+    if role.metrics_port and role.worker == 0:  # It answers for all.
+        private = bound_socket(role.host, role.metrics_port, False)
+    async with gateway.serving(public, private, public_metrics=role.metrics_port is None):
         yield
 
 
@@ -113,6 +137,7 @@ class Child:
             *(sys.executable, "-P", "-m", "tallyroom.server.processes", msgspec.json.encode(self._role)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
+            pass_fds=[self._role.outlets[self._role.label].descriptor],
         )
         return bool(self._process.stdout and await self._process.stdout.readline())
 
@@ -151,7 +176,7 @@ async def _child(role: Role) -> None:
     try:
         async with (
             Location(role.store, role.identity).open() as (store, election),
-            folding(store, election) if role.worker is None else serving(store, election, role),
+            (folding if role.worker is None else serving)(store, election, role),
         ):
             print("ready", flush=True)
             await stop.wait()

@@ -13,7 +13,7 @@ async def test_it_lists_exactly_the_routes_that_are_served(embedded):
     embedded.init(election())
     async with open_store(embedded) as (store, found):
         keyring = Location(embedded.env["TALLYROOM_STORE"]).keyring(found)
-        served = Gateway(store, found, keyring, 0).public_routes(with_metrics=True)
+        served = Gateway(store, found, keyring, "0", {}).public_routes(with_metrics=True)
     described = {(method.upper(), path) for path, methods in openapi()["paths"].items() for method in methods}
     assert described == {route for route in served if not route[1].startswith(("/static/", ANY_OTHER_PATH))}
 

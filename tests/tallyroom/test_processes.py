@@ -226,7 +226,7 @@ def test_folding_can_be_left_to_another_process_and_metrics_to_another_port(embe
         cast(server.url, embedded.key(), votes(30))
         assert call(server.url, "/metrics").status == 404
 
-        def metric(name):
+        def metric(name, port=port):
             lines = call(f"http://127.0.0.1:{port}", "/metrics").body.decode().splitlines()
             return next(float(line.split()[-1]) for line in lines if line.startswith(name))
 
@@ -236,8 +236,10 @@ def test_folding_can_be_left_to_another_process_and_metrics_to_another_port(embe
         assert metric("tallyroom_answer_seconds_count") == 1
         assert metric("tallyroom_fold_lag_seconds") > 0
         assert (embedded.tally()["total"], call(server.url, "/v1/results").json["total"]) == (30, 0)
-        with running([*TALLYROOM, "fold"], env=embedded.env, stderr=subprocess.DEVNULL):
+        fold = [*TALLYROOM, "fold", "--metrics-port", str(fold_port := free_port())]
+        with running(fold, env=embedded.env, stderr=subprocess.DEVNULL):
             board_with(server.url, total=30)
+            eventually(lambda: metric("tallyroom_fold_votes", fold_port) == 30)
         assert metric("tallyroom_fold_lag_seconds") == 0
         assert "already in use" in refusal(
             embedded, "serve", "--workers", "2", "--port", server.url.split(":")[-1]
