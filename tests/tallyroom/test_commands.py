@@ -8,6 +8,7 @@ import pytest
 
 from ballotbox.election.definition import read_definition
 from ballotbox.records import keys
+from ballotbox.records.election import FORMAT
 from loadtest.rig import TALLYROOM
 from tallyroom_kit.errors import TallyroomError
 from tests.helpers import CANDIDATES, LIVE, election, import_votes, open_store, refusal, votes
@@ -131,8 +132,8 @@ def test_init_keeps_a_secret_file_that_exists_and_dynamodb_needs_the_variable(em
 async def test_a_store_of_a_later_format_is_refused(embedded):
     embedded.init(LIVE)
     async with open_store(embedded) as (store, _):
-        await store.update(keys.ELECTION, lambda _: '{"format": 2}')
-    assert "format 2" in refusal(embedded, "tally")
+        await store.update(keys.ELECTION, lambda _: f'{{"format": {FORMAT + 1}}}')
+    assert f"format {FORMAT + 1}" in refusal(embedded, "tally")
 
 
 def test_a_host_that_cannot_start_is_reported(embedded, tmp_path):
