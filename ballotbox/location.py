@@ -17,10 +17,18 @@ from ballotbox.engines.embedded.table import open_embedded
 from ballotbox.engines.identity import Identity
 from ballotbox.records import keys
 from ballotbox.records.adminlog import record_act
-from ballotbox.records.election import FORMAT, Election, find_election, mark_current_format
+from ballotbox.records.election import (
+    FORMAT,
+    Election,
+    election_items,
+    find_election,
+    in_current_format,
+    put_election,
+    raise_format,
+)
 from ballotbox.records.polls import read_polls
 from ballotbox.secret import VARIABLE, Keyring, create_secret, find_secret, secret_file
-from ballotbox.store import Store, encoded
+from ballotbox.store import Store
 from tallyroom_kit.errors import TallyroomError
 
 _DYNAMODB = "dynamodb://"
@@ -60,9 +68,9 @@ class Location:
             if purpose == "vote" and (await read_polls(store)).stage == "open":
                 self._require_durable(election.rehearsal)
             if purpose != "manage":
-                await mark_current_format(store, election)
+                election = await raise_format(store, election)
                 if self.directory:
-                    keep_spare(self.directory, encoded(election))
+                    keep_spare(self.directory, election_items(election))
             yield store, election
 
     @contextlib.asynccontextmanager
@@ -79,7 +87,8 @@ class Location:
         from ballotbox.engines.dynamodb.opening import open_table
 
         async with open_table(self.table_address) as opened:
-            election, found = await self._election(opened.store), await opened.check(bind=writes)
+            election = await self._election(opened.store)
+            found = await opened.check(election.definition, bind=writes)
             if self.identity:
                 self.identity.require(found, self.setting)
             self.identity = found
@@ -99,7 +108,7 @@ class Location:
             )
 
     @contextlib.asynccontextmanager
-    async def _new_store(self) -> AsyncIterator[tuple[Store, Capacity | None]]:
+    async def _new_store(self, definition: Definition) -> AsyncIterator[tuple[Store, Capacity | None]]:
         if self.directory:
             async with open_embedded(self.directory, create=True) as table:
                 yield Store(table), None
@@ -109,7 +118,7 @@ class Location:
 
         async with open_table(self.table_address) as opened:
             yield opened.store, await provision(opened.client)
-            await opened.check(bind=True)
+            await opened.check(definition, bind=True)
 
     def keyring(self, election: Election) -> Keyring:
         if (secret := find_secret(self.directory)) is None:
@@ -128,22 +137,23 @@ class Location:
                 f"DynamoDB needs {VARIABLE}: make one with `openssl rand -hex 32`, and keep it"
             )
         taken = TallyroomError(f"{self.setting} already holds an election, which init never overwrites")
-        async with self._new_store() as (store, capacity):
+        async with self._new_store(definition) as (store, capacity):
             if await store.get_one(keys.ELECTION):
                 raise taken
             for segment in range(store.traits.scan_segments):
                 async for page in store.scan(segment):
-                    if page.keys:
+                    # An `init` that was cut short may have left the pages of its definition.
+                    if any(keys.partition_of(key) != keys.ELECTION_PARTITION for key in page.keys):
                         raise TallyroomError(f"{self.setting} holds other data: an election needs it empty")
             new_secret_file = None
             if self.directory and secret is None:
                 secret, new_secret_file = create_secret(self.directory), secret_file(self.directory)
             election_id = secrets.token_hex(16)
             fingerprint = Keyring(secret or b"", election_id).fingerprint
-            item = encoded(Election(FORMAT, election_id, fingerprint, rehearsal, definition))
-            if await store.swap(keys.ELECTION, None, item) != item:
+            election = in_current_format(Election(FORMAT, election_id, fingerprint, rehearsal, definition))
+            if not await put_election(store, election):
                 raise taken
             if self.directory:
-                keep_spare(self.directory, item)
+                keep_spare(self.directory, election_items(election))
             await record_act(store, "init", "rehearsal" if rehearsal else "")
         return Created(new_secret_file, capacity)

@@ -4,11 +4,29 @@ import hashlib
 import os
 import re
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NewType
 
 from tallyroom_kit.errors import TallyroomError
 
 VARIABLE = "TALLYROOM_SECRET"
+_ANONYMOUS = "x"  # No hex digit.
+
+Receipt = NewType("Receipt", str)  # The hash of a voter's id. The voter keeps it.
+Pseudonym = NewType("Pseudonym", str)  # The hash of a receipt. The table keeps it.
+ResendMark = NewType(
+    "ResendMark", str
+)  # Equal for two copies of one request, and empty without a request_id.
+
+
+def is_anonymous(pseudonym: Pseudonym) -> bool:
+    return pseudonym.startswith(_ANONYMOUS)
+
+
+def made_anonymous(pseudonym: Pseudonym) -> Pseudonym:
+    """For a ballot that is known only by its row in a file, so that it can never pass for a voter's."""
+    return Pseudonym(_ANONYMOUS + pseudonym[1:])
 
 
 class Keyring:
@@ -26,20 +44,20 @@ class Keyring:
         self._resend = hash_for("resend")
         self._signature = hash_for("signature")
 
-    def receipts(self, voter_ids: list[str]) -> list[str]:
+    def receipts(self, voter_ids: list[str]) -> list[Receipt]:
         return _digests(self._receipt, voter_ids)
 
-    def pseudonyms(self, receipts: list[str]) -> list[str]:
+    def pseudonyms(self, receipts: list[Receipt]) -> list[Pseudonym]:
         return _digests(self._pseudonym, receipts)
 
-    def resend_marks(self, requests: list[str]) -> list[str]:
+    def resend_marks(self, requests: list[str]) -> list[ResendMark]:
         return _digests(self._resend, requests)
 
     def signature(self, credential_body: str) -> str:
-        return _digests(self._signature, [credential_body])[0]
+        return str(_digests(self._signature, [credential_body])[0])
 
 
-def _digests(keyed: hashlib.blake2s, texts: list[str]) -> list[str]:
+def _digests(keyed: hashlib.blake2s, texts: Sequence[str]) -> list[Any]:
     fresh, digests = keyed.copy, []
     for text in texts:
         state = fresh()

@@ -6,11 +6,12 @@ from typing import TypeVar
 
 import msgspec
 
-from ballotbox.engines.table import Page, Query, Table
+from ballotbox.engines.table import Kind, Page, Query, Table
 from ballotbox.records.keys import Key
 from tallyroom_kit.tasks import Patience, chunks, fan_out
 
 T = TypeVar("T")
+_CHARACTERS_PER_CALL = 3_000_000  # Of marks counters, which are ASCII. A transaction takes at most 4 MB.
 
 
 def encoded(record: object) -> str:
@@ -29,7 +30,7 @@ class Store:
     async def persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         return await self.patience().persist(attempt)
 
-    async def get(self, wanted: Sequence[Key]) -> dict[Key, str]:
+    async def get(self, wanted: Sequence[Key], kind: Kind = Kind.RECORD) -> dict[Key, str]:
         """The items that exist, by concurrent batch reads. No key may repeat."""
         found: dict[Key, str] = {}
 
@@ -37,7 +38,7 @@ class Store:
             patience, unread = self.patience(), list(chunk)
             while unread:
                 asked = len(unread)
-                items, unread = await self.persist(partial(self.table.get, unread))
+                items, unread = await self.persist(partial(self.table.get, unread, kind))
                 found.update(items)
                 if len(unread) < asked:
                     patience.reset()
@@ -47,8 +48,8 @@ class Store:
         await fan_out(read, chunks(wanted, self.traits.keys_per_call), self.traits.calls_in_flight)
         return found
 
-    async def get_one(self, key: Key) -> str | None:
-        return (await self.get([key])).get(key)
+    async def get_one(self, key: Key, kind: Kind = Kind.RECORD) -> str | None:
+        return (await self.get([key], kind)).get(key)
 
     async def _pages(self, read: Callable[[Key | None], Awaitable[Page]]) -> AsyncIterator[Page]:
         cursor = None
@@ -73,18 +74,18 @@ class Store:
                 return dict(list(found.items())[: query.limit])
         return found
 
-    async def last(self, partition: str) -> tuple[Key, str] | None:
-        found = await self.items(Query(partition, descending=True, limit=1))
+    async def last(self, partition: str, kind: Kind = Kind.RECORD) -> tuple[Key, str] | None:
+        found = await self.items(Query(partition, descending=True, limit=1, kind=kind))
         return next(iter(found.items()), None)
 
-    async def swap(self, key: Key, old: str | None, new: str) -> str | None:
+    async def swap(self, key: Key, old: str | None, new: str, kind: Kind = Kind.RECORD) -> str | None:
         """Writes `new` if the item holds `old`, and returns what it holds then.
 
         A retry can fail on its own first attempt, so callers compare the result with `new`.
         """
-        if await self.persist(partial(self.table.swap, key, old, new)):
+        if await self.persist(partial(self.table.swap, key, old, new, kind)):
             return new
-        return await self.get_one(key)
+        return await self.get_one(key, kind)
 
     async def update(self, key: Key, change: Callable[[str | None], str]) -> str:
         """Applies `change` atomically. It may be called again with a newer value, even its own result."""
@@ -95,20 +96,31 @@ class Store:
             await patience.wait("other writers keep changing the same item")
         return new
 
-    async def overwrite(self, items: dict[Key, str | None]) -> None:
+    async def overwrite(self, items: dict[Key, str | None], kind: Kind) -> None:
         async def write(chunk: Sequence[tuple[Key, str | None]]) -> None:
-            await self.persist(partial(self.table.overwrite, dict(chunk)))
+            await self.persist(partial(self.table.overwrite, dict(chunk), kind))
 
         await fan_out(
             write, chunks(list(items.items()), self.traits.keys_per_call), self.traits.calls_in_flight
         )
 
     async def add(self, sums: dict[Key, int], epoch: int) -> None:
-        async def write(chunk: Sequence[tuple[Key, int]]) -> None:
+        await self._write_counters(self.table.add, sums, epoch, self.traits.keys_per_call)
+
+    async def advance(self, values: dict[Key, str], epoch: int) -> None:
+        fitting = _CHARACTERS_PER_CALL // max(map(len, values.values()), default=1)
+        await self._write_counters(self.table.advance, values, epoch, min(fitting, self.traits.keys_per_call))
+
+    async def _write_counters(
+        self,
+        attempt: Callable[[dict[Key, T], int], Awaitable[dict[Key, T]]],
+        changes: dict[Key, T],
+        epoch: int,
+        at_once: int,
+    ) -> None:
+        async def write(chunk: Sequence[tuple[Key, T]]) -> None:
             patience, left = self.patience(), dict(chunk)
-            while left := await self.persist(partial(self.table.add, left, epoch)):
+            while left := await self.persist(partial(attempt, left, epoch)):
                 await patience.wait(f"the table left {len(left)} counters unwritten")
 
-        await fan_out(
-            write, chunks(list(sums.items()), self.traits.keys_per_call), self.traits.calls_in_flight
-        )
+        await fan_out(write, chunks(list(changes.items()), at_once), self.traits.calls_in_flight)

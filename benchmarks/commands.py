@@ -21,7 +21,7 @@ def roll_lines(count: int) -> Iterator[str]:
     for start in range(0, count, _ROWS_AT_ONCE):
         for place in geography.sample(min(_ROWS_AT_ONCE, count - start), chance):
             voter, candidate = chance.getrandbits(80), chance.choice(("alice", "bob"))
-            yield f"{voter:x},{candidate},{place.state},{place.city},{place.zip}\n"
+            yield f"{voter:x},{candidate},{place.region},{place.locality},{place.zip}\n"
 
 
 def _timed(rig: Rig, *words: str) -> tuple[float, float]:

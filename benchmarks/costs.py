@@ -17,11 +17,14 @@ import msgspec
 import psutil
 import uvloop
 
+from ballotbox.election.layout import Lead
 from ballotbox.engines.dynamodb.table import DynamoTable
+from ballotbox.engines.table import Kind
 from ballotbox.location import Location
-from ballotbox.records import journal, keys
+from ballotbox.records import journal
 from ballotbox.records.epochs import last_done_epoch
 from ballotbox.records.polls import change_polls, read_polls
+from ballotbox.records.votes import Destination, Label
 from ballotbox.store import Store
 from benchmarks.servers import ELECTION
 from loadtest.rig import TALLYROOM, Rig, running, scratch_rig
@@ -78,21 +81,21 @@ async def _gateway_costs(rig: Rig) -> dict[str, float]:
             }
 
 
-async def _epoch_cost(store: Store, folder: psutil.Process, labels: list[str]) -> float:
+async def _epoch_cost(store: Store, folder: psutil.Process, labels: list[Label]) -> float:
     """Journals the votes in lanes that the election does not list yet, so that one epoch gets them all."""
-    first_lane, total = (await read_polls(store)).lanes, (await last_done_epoch(store)).total + len(labels)
+    first_lane, total = (await read_polls(store)).lanes, (await last_done_epoch(store)).ballots + len(labels)
     commits = chunks(labels, DynamoTable.traits.votes_per_commit)
     lanes = first_lane + len(chunks(commits, _ENTRIES_PER_LANE))
 
     async def write(number: int) -> None:
         lane, slot = divmod(number, _ENTRIES_PER_LANE)
-        entry = journal.entry_value(f"{number:016x}", list(commits[number]))
-        await store.swap(keys.journal_entry(first_lane + lane, slot), None, entry)
+        entry = journal.entry_value(journal.new_nonce("bench", number), list(commits[number]))
+        await store.swap(journal.entry_key(journal.Slot(first_lane + lane, slot)), None, entry, Kind.ENTRY)
 
     async def fold() -> None:
         await change_polls(store, lambda polls: msgspec.structs.replace(polls, lanes=lanes))
         async with asyncio.timeout(_FOLD_WAIT_S):
-            while (await last_done_epoch(store)).total < total:
+            while (await last_done_epoch(store)).ballots < total:
                 await asyncio.sleep(0.2)
 
     await fan_out(write, range(len(commits)), store.traits.calls_in_flight)
@@ -101,7 +104,7 @@ async def _epoch_cost(store: Store, folder: psutil.Process, labels: list[str]) -
 
 async def _fold_costs(rig: Rig) -> dict[str, float]:
     """Solves for both costs from two epochs: one with a vote for each counter, and one with many."""
-    labels = [keys.Destination(*choice).label for choice in _CHOICES]
+    labels = [Destination(Lead(name), state, city).label for name, state, city in _CHOICES]
     crowded = random.Random(1).choices(labels[:_FEW_COUNTERS], k=_JOURNALLED_VOTES)
     os.environ.clear()  # So that boto finds the emulator, and nothing of the caller's.
     os.environ.update(rig.env)

@@ -19,10 +19,11 @@ from aiobotocore.config import AioConfig
 
 from aggregator.counting.fold import Folder
 from aggregator.counting.tally import tally
+from ballotbox.election.layout import Lead
 from ballotbox.election.places import Place
 from ballotbox.location import Location
 from ballotbox.records.election import Election
-from ballotbox.records.keys import Destination
+from ballotbox.records.votes import Destination
 from ballotbox.store import Store
 from benchmarks import wrk
 from benchmarks.servers import ELECTION, backend, resident_mib, wait_for_fold
@@ -66,7 +67,7 @@ async def _fold(store: Store, election: Election) -> None:
 
 def _fill_every_counter(rig: Rig, places: list[Place]) -> None:
     rows = [
-        f"{name}-{n},{name},{p.state},{p.city},{p.zip}\n"
+        f"{name}-{n},{name},{p.region},{p.locality},{p.zip}\n"
         for n, p in enumerate(places)
         for name in ("alice", "bob")
     ]
@@ -182,7 +183,11 @@ def on_dynamodb() -> Iterator[tuple[str, str]]:
         rig.init(ELECTION)
         _fill_every_counter(rig, places)
         _, ours = _stopwatch(rig, tally)
-        counters = [Destination(name, p.state, p.city).partition for p in places for name in ("alice", "bob")]
+        counters: list[str] = [
+            Destination(Lead(name), p.region, p.locality).partition
+            for p in places
+            for name in ("alice", "bob")
+        ]
         with mock.patch.dict(os.environ, rig.env, clear=True):  # Dummy keys and the emulator's address.
             theirs = uvloop.run(
                 _stock_tally(rig.env["TALLYROOM_STORE"].removeprefix("dynamodb://"), counters)

@@ -32,7 +32,13 @@ class Outcome(msgspec.Struct):
 def vote_bodies(places: list[Place], votes_per_request: int, voters_are_new: bool = True) -> list[str]:
     mark = "-@" if voters_are_new else ""
     votes = [
-        Vote(f"{random.getrandbits(48):012x}{mark}", random.choice(("alice", "bob")), p.state, p.city, p.zip)
+        Vote(
+            f"{random.getrandbits(48):012x}{mark}",
+            random.choice(("alice", "bob")),
+            p.region,
+            p.locality,
+            p.zip,
+        )
         for p in places
     ]
     if votes_per_request == 1:

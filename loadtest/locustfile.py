@@ -107,7 +107,7 @@ class Voter(FastHttpUser):
             logging.error("These are made-up votes, so they need an election made with --rehearsal")
             self.environment.process_exit_code = 1
             raise StopUser
-        self.candidates = [candidate.id for candidate in election.candidates]
+        self.candidates = [candidate.id for candidate in election.contests[0].candidates]
 
     def vote(self, count: int) -> None:
         run = secrets.token_hex(8)
@@ -115,8 +115,8 @@ class Voter(FastHttpUser):
             Vote(
                 f"{run}-{number}",
                 self.chance.choice(self.candidates),
-                place.state,
-                place.city,
+                place.region,
+                place.locality,
                 place.zip,
                 run,
             )

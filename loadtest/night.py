@@ -17,7 +17,9 @@ def night(votes: int) -> list[Cell]:
     starts = {state: position / len(ELECTORS) for position, state in enumerate(ELECTORS)}
     timed = []
     for place in Geography(_TOWNS).sample(votes, chance):
-        lean = leans[place.state]
+        lean = leans[place.region]
         [candidate] = chance.choices(list(CANDIDATES), [0.48 + lean, 0.48 - lean, 0.04])
-        timed.append((starts[place.state] + 0.5 * chance.random(), Cell(place.state, place.city, candidate)))
+        timed.append(
+            (starts[place.region] + 0.5 * chance.random(), Cell(place.region, place.locality, candidate))
+        )
     return [cell for _, cell in sorted(timed)]

@@ -53,7 +53,7 @@ async def send(cast: Cast, votes: Iterator[Vote], batch_size: int = VOTES_PER_BA
 
 def keyed(results: Results, definition: Definition) -> Results:
     """With candidates by id and towns by key, as `tallied` gives them."""
-    ids = {name: definition.candidate_id(name) for name in {cell.candidate for cell in results}}
+    ids = {name: definition.candidate_id(0, name) for name in {cell.candidate for cell in results}}
     cells: Results = Counter()
     for cell, votes in results.items():
         cells[Cell(cell.state, town_key(cell.city), ids[cell.candidate])] += votes

@@ -6,7 +6,8 @@ import unicodedata
 from collections import Counter
 from typing import NamedTuple
 
-from ballotbox.election.places import city_name, state_code
+from ballotbox.election.places import US_PLACES
+from ballotbox.election.us import state_code
 from loadtest.geography import made_up_towns, town_weights
 from loadtest.totals import OneContest, is_no_candidate, refuse_unnamed_totals
 from tallyroom_kit.errors import Invalid, TallyroomError
@@ -55,7 +56,7 @@ def read_results(source: Source, scale: float) -> Published:
                 if is_no_candidate(candidate):
                     left_out[candidate] += 1
                     continue
-                city = city_name(city) if "city" in sheet.positions else ""
+                city = US_PLACES.locality(city) if "city" in sheet.positions else ""
                 city = spellings.setdefault(f"{state}#{name_key(city)}", city)
                 cell = Cell(state, city, spellings.setdefault(name_key(candidate), candidate))
                 one_contest.check(cell, cells)

@@ -5,12 +5,14 @@ import io
 import json
 import os
 import time
+import tomllib
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import pytest
 
+from ballotbox.election.election_file import definition_from
 from ballotbox.location import Location
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -137,3 +139,8 @@ def board_with(url, **expected):
         return board if expected.items() <= board.items() else None
 
     return eventually(check)
+
+
+def defined(text=LIVE):
+    """The definition that an election file gives."""
+    return definition_from(tomllib.loads(text))

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from ballotbox.election.definition import Definition, read_definition
+from ballotbox.election.definition import Definition
+from ballotbox.election.election_file import read_definition
 from loadtest.rig import free_port, outside_settings, running
 from tallyroom.cli.catalogue import find_commands
 from tests.helpers import ROOT, read_csv

@@ -1,29 +1,28 @@
 """One pass over every item, kept as sums and checksums: memory follows the partitions, not the votes."""
 
-from array import array
-from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 
 import msgspec
 
-from ballotbox.engines.table import Query, votes_and_epoch
-from ballotbox.records import journal, keys
-from ballotbox.records.election import Election
-from ballotbox.records.epochs import Epoch, decode_epoch
-from ballotbox.records.keys import Destination, Key
+from ballotbox.engines.table import Kind
+from ballotbox.records import counters, journal, keys, voters, votes
+from ballotbox.records.epochs import Epoch
+from ballotbox.records.journal import Entry
+from ballotbox.records.keys import Key
+from ballotbox.records.kinds import kind_of_key
 from ballotbox.records.voters import VoterRecord
+from ballotbox.records.votes import Destination, Label, Partition, PlaceKey, Shard, VoteKey
 from ballotbox.store import Store
 from tallyroom_kit.tasks import fan_out
 
 _UNREADABLE_MAX = 100
 
 
-class Sums(msgspec.Struct, gc=False):
+class PartitionSums(msgspec.Struct, gc=False):
     """What the items of one partition add up to."""
 
-    state_and_candidate: int = 0  # As a checksum.
     votes: int = 0
     voters: int = 0
     journal: int = 0
@@ -32,6 +31,7 @@ class Sums(msgspec.Struct, gc=False):
     shards: int = 0  # Needed to hold its votes, if more than one.
     votes_against_voters: int = 0
     voters_against_journal: int = 0
+    marks_against_journal: int = 0
 
 
 class Recount:
@@ -40,87 +40,86 @@ class Recount:
     `hash` is keyed afresh in every process, so edits cannot be chosen to cancel out.
     """
 
-    def __init__(self, election: Election, done: Epoch) -> None:
-        self._ids = election.definition.candidate_ids
+    def __init__(self, done: Epoch) -> None:
         self._done = done
-        self._epoch_ends = [array("q") for _ in done.ends]  # By lane, then by epoch.
-        self.partitions: dict[str, Sums] = {}
         self._shard = lru_cache(maxsize=1 << 18)(self._find_shard)
-        self.epochs_against_journal: defaultdict[int, int] = defaultdict(int)
+        self.partitions: dict[Partition, PartitionSums] = {}
+        self.marks_counter_epochs: dict[PlaceKey, int] = {}
         self.folded_entries: Counter[int] = Counter()
-        self.epochs_read = 0
+        self.epochs = 0  # Up to the done one.
         self.unreadable: list[Key] = []
 
     async def run(self, store: Store, advance: Callable[[int], None]) -> None:
-        await self._read_epochs(store)
+        takers = {
+            Kind.VOTE: self._take_vote,
+            Kind.VOTER: self._take_voter,
+            Kind.ENTRY: self._take_entry,
+            Kind.LEAD_COUNTER: self._take_lead_counter,
+            Kind.MARKS_COUNTER: self._take_marks_counter,
+            Kind.RECORD: self._take_record,
+        }
 
         async def scan(segment: int) -> None:
             async for page in store.scan(segment):
                 for key, value in zip(page.keys, page.values, strict=True):
                     try:
-                        self._take(key, value)
+                        takers[kind_of_key(key)](key, value)
                     except ValueError:
                         self.unreadable[_UNREADABLE_MAX - 1 :] = [key]
                 advance(len(page.keys))
 
         await fan_out(scan, range(store.traits.scan_segments), store.traits.scan_segments)
 
-    async def _read_epochs(self, store: Store) -> None:
-        checksum = 0
-        async for page in store.pages(
-            Query(keys.EPOCHS, (keys.numbered(0), keys.numbered(self._done.number)))
-        ):
-            for epoch in map(decode_epoch, page.values):
-                for lane, ends in enumerate(self._epoch_ends):
-                    ends.append(epoch.ends[lane] if lane < len(epoch.ends) else 0)
-                before, checksum = checksum, self._checksum(epoch)
-                self.epochs_read += 1
-                self.epochs_against_journal[self.epochs_read] = checksum - before
-
-    def _checksum(self, epoch: Epoch) -> int:
-        return sum(
-            hash((state, candidate)) * count
-            for state, votes in epoch.totals.items()
-            for candidate, count in zip(self._ids, votes, strict=False)
-        )
-
-    def _find_shard(self, label: str) -> tuple[Sums, str, int]:
+    def _find_shard(self, text: Label | Shard | Partition) -> tuple[PartitionSums, Shard, int]:
         """Its partition's sums, its key and its number."""
-        where = Destination.from_label(label)
-        sums = self.partitions.setdefault(where.partition, Sums(hash((where.state, where.candidate))))
-        return sums, keys.sharded(where.partition, where.shard), where.shard
+        where = Destination.parse(text)
+        return self.partitions.setdefault(where.partition, PartitionSums()), where.shard, where.shard_number
 
-    def _take(self, key: Key, value: str) -> None:
-        if key[0] == keys.VOTER_PREFIX:
-            label, zip_code, _, lane, slot, _ = VoterRecord.decode(value)
-            sums, shard, _ = self._shard(label)
-            sums.voters += 1
-            sums.votes_against_voters -= hash(keys.vote(shard, zip_code, keys.pseudonym_of(key)))
-            sums.voters_against_journal += hash((lane, slot, label))
-        elif key[0] == "!":
-            if key.startswith(keys.JOURNAL_PREFIX) and value != journal.SEAL:
-                lane = int(keys.partition_of(key).removeprefix(keys.JOURNAL_PREFIX))
-                self._take_entry(lane, int(keys.sort_key_of(key)), value)
-        elif keys.VOTE_MARK in key:
-            sums, _, number = self._shard(keys.partition_of(key))
-            sums.votes += 1
-            sums.votes_against_voters += hash(key)
-            if number:
-                sums.shards = max(sums.shards, number + 1)
-        elif key.endswith(keys.COUNTER_SUFFIX):
-            sums, partition, number = self._shard(keys.partition_of(key))
-            if number or key != keys.counter(partition):
-                raise ValueError(key)
-            sums.counter, sums.counter_epoch = votes_and_epoch(value)
-        else:
-            raise ValueError(key)
+    def _take_vote(self, key: Key, value: str) -> None:
+        shard, _, ballot = VoteKey.parse(key)
+        sums, _, number = self._shard(shard)
+        sums.votes += 1
+        sums.votes_against_voters += hash(key)
+        if value:
+            sums.marks_against_journal += hash((ballot, value))
+        if number:
+            sums.shards = max(sums.shards, number + 1)
 
-    def _take_entry(self, lane: int, slot: int, value: str) -> None:
-        checksum, labels = 0, journal.entry_labels(value)
-        for label, (sums, _, _) in zip(labels, map(self._shard, labels), strict=True):
+    def _take_voter(self, key: Key, value: str) -> None:
+        label, zip_code, _, slot, nonce = VoterRecord.decode(value)
+        (sums, shard, _), ballot = self._shard(label), voters.ballot_of(key)
+        sums.voters += 1
+        sums.votes_against_voters -= hash(VoteKey(shard, zip_code, ballot).key)
+        named = (ballot, zip_code) if journal.entry_names_voters(nonce) else ("", "")
+        sums.voters_against_journal += hash((slot, label, *named))
+
+    def _take_entry(self, key: Key, value: str) -> None:
+        if value == journal.SEAL:
+            return
+        slot, entry = journal.slot_of(key), Entry(value)
+        rests = votes.vote_values(entry.districts, entry.marks, entry.write_ins)
+        for label, ballot, zip_code, rest in zip(entry.labels, entry.ballots, entry.zips, rests, strict=True):
+            sums = self._shard(label)[0]
             sums.journal += 1
-            sums.voters_against_journal -= hash((lane, slot, label))
-            checksum += sums.state_and_candidate
-        if lane < len(self._done.ends) and slot < self._done.ends[lane]:
-            self.folded_entries[lane] += 1
-            self.epochs_against_journal[bisect_right(self._epoch_ends[lane], slot) + 1] -= checksum
+            sums.voters_against_journal -= hash((slot, label, ballot, zip_code))
+            if rest:
+                sums.marks_against_journal -= hash((ballot, rest))
+        if slot.lane < len(self._done.ends) and slot.number < self._done.ends[slot.lane]:
+            self.folded_entries[slot.lane] += 1
+
+    def _take_lead_counter(self, key: Key, value: str) -> None:
+        sums, shard, number = self._shard(keys.partition_of(key))
+        if number or shard != keys.partition_of(key):
+            raise ValueError(key)
+        sums.counter, sums.counter_epoch = counters.votes_and_epoch(value)
+
+    def _take_marks_counter(self, key: Key, value: str) -> None:
+        if counters.marks_counter_key(place := counters.place_of_marks_counter(key)) != key:
+            raise ValueError(key)
+        self.marks_counter_epochs[place] = counters.marks_and_epoch(value)[1]
+
+    def _take_record(self, key: Key, value: str) -> None:
+        if not key.startswith(keys.FIXED_PREFIX):
+            raise ValueError(key)
+        if keys.partition_of(key) == keys.EPOCHS:
+            self.epochs += int(keys.sort_key_of(key)) <= self._done.number

@@ -4,8 +4,10 @@ import logging
 import random
 import time
 
-from ballotbox.records import journal, keys
+from ballotbox.engines.table import Kind
+from ballotbox.records import journal
 from ballotbox.records.epochs import Epoch, last_done_epoch
+from ballotbox.records.journal import Slot
 from ballotbox.store import Store
 
 log = logging.getLogger(__name__)
@@ -44,7 +46,9 @@ class LagWatch:
             return False
         ends = dict(enumerate(self.done.ends))
         sample = random.sample(range(lanes), min(lanes, _LANES_SAMPLED))
-        entries = await self._store.get([keys.journal_entry(lane, ends.get(lane, 0)) for lane in sample])
+        entries = await self._store.get(
+            [journal.entry_key(Slot(lane, ends.get(lane, 0))) for lane in sample], Kind.ENTRY
+        )
         return any(entry != journal.SEAL for entry in entries.values())
 
     def check(self) -> bool:

@@ -1,118 +1,97 @@
 """A gateway's copy of the board, ready to send. The embargo is applied here, once, for every route."""
 
 import asyncio
-import gzip
-import hashlib
 from datetime import UTC, datetime
-from typing import Any, cast
 
 import msgspec
-from aiohttp import web
 
-from aggregator.board.components import Component, National, Turnout, build_board, is_whole, read_board
+from aggregator.board.contents import Board, Turnout, board_from, build_board, count_lots
+from aggregator.board.documents import Heading, Results, results_document
 from aggregator.board.lag import LagWatch
-from ballotbox.records.epochs import Epoch, last_done_epoch
+from aggregator.board.stored import StoredBoard
+from aggregator.results.figures import percent
+from aggregator.results.outcome import Evidence
+from ballotbox.records.adminlog import Log
+from ballotbox.records.checkpoints import checkpoint_line
+from ballotbox.records.epochs import Epoch
 from ballotbox.records.polls import PollsWatch
+from ballotbox.records.totals import Totals, last_totals
 from ballotbox.store import Store
 
 
-class Document:
-    """A body that is encoded, compressed and tagged once, and sent to any number of readers."""
-
-    def __init__(self, body: bytes, headers: dict[str, str]) -> None:
-        self.body = body
-        self._compressed = gzip.compress(body, 6, mtime=0)
-        self._tag = f'"{hashlib.blake2s(body, digest_size=12).hexdigest()}"'
-        # Weak, since both encodings carry it.
-        self._headers = headers | {"ETag": f"W/{self._tag}", "Vary": "Accept-Encoding"}
-        self._compressed_headers = self._headers | {"Content-Encoding": "gzip"}
-
-    def response(self, request: web.BaseRequest) -> web.Response:
-        headers = request.headers
-        if self._tag in headers.get("If-None-Match", ""):
-            return web.Response(status=304, headers=self._headers)
-        if "gzip" in headers.get("Accept-Encoding", ""):
-            return web.Response(body=self._compressed, headers=self._compressed_headers)
-        return web.Response(body=self.body, headers=self._headers)
-
-
-def results_document(content: dict[str, Any]) -> Document:
-    headers = {
-        "Content-Type": "application/json",
-        "Cache-Control": "public, max-age=1, stale-while-revalidate=5",
-        "Access-Control-Allow-Origin": "*",
-    }
-    return Document(msgspec.json.encode(content), headers)
-
-
-class Feed:
+class ServedBoard:
     def __init__(self, store: Store, watch: PollsWatch) -> None:
         self._store = store
         self._watch = watch
+        self._stored = StoredBoard(store)
         self._lag = LagWatch(store)
         self._shown: object = None
-        self.board = build_board(watch.election, Epoch())
+        self._has_read = False
+        self.log = Log()
+        self.board = board_from(watch.election, Epoch(), Totals(), Evidence({}, final=False))
         self.changed = asyncio.Event()  # Set and replaced at each change.
         self._render()
 
     @property
     def turnout(self) -> Turnout:
-        return cast(Turnout, self.board["turnout"])
+        return self.board.turnout
 
     @property
     def figures_shown(self) -> bool:
         return self._watch.election.definition.results == "live" or self._watch.polls.stage == "released"
 
-    def heading(self, final: bool) -> dict[str, Any]:
-        """What every result says of itself."""
-        election = self._watch.election
-        return {
-            "election_id": election.id,
-            "name": election.definition.name,
-            "phase": self._watch.phase(),
-            "status": "final" if final else "provisional",
-            "final": final,
-            "rehearsal": election.rehearsal,
-            "embargoed": not self.figures_shown,
-        }
+    def heading(self) -> Heading:
+        election, final = self._watch.election, self.turnout.final
+        return Heading(
+            election.id,
+            election.definition.name,
+            self._watch.phase(),
+            "final" if final else "provisional",
+            final,
+            election.rehearsal,
+            not self.figures_shown,
+            self.turnout.total,
+        )
 
     async def refresh(self) -> None:
         try:
             await self._watch.refresh()
-            self.board = await self._current_board()
+            await self.log.catch_up(self._store)
+            self.board, self._has_read = await self._current_board(), True
             await self._lag.follow(self.turnout.epoch, self._watch.polls.lanes)
         finally:
             self._render()  # The clock alone can change the phase.
 
-    async def _current_board(self) -> dict[str, Component]:
-        stored = await read_board(self._store)
-        if is_whole(stored) and stored["turnout"].epoch >= self._lag.done.number:
-            return stored
-        # A fold is writing it, another release wrote it, or it is damaged.
-        return build_board(self._watch.election, await last_done_epoch(self._store))
+    async def _current_board(self) -> Board:
+        lots = self.log.lots()
+        needed = self._lag.done.number, count_lots(lots)
+        for board in (await self._stored.read(), self.board if self._has_read else None):
+            if board and board.version[0] >= needed[0] and board.version[1] >= needed[1]:
+                return board
+        # No folder of this release has stored it yet, or it is damaged.
+        return await build_board(self._store, self._watch.election, *await last_totals(self._store), lots)
 
     def _render(self) -> None:
-        watch, turnout = self._watch, self.turnout
+        watch, board, turnout = self._watch, self.board, self.turnout
         behind = self._lag.check() and not turnout.final
-        shown = self.board, watch.phase(), watch.polls.extended_to, behind
+        shown = board, watch.phase(), watch.polls.extended_to, behind, len(self.log.values)
         if shown == self._shown:
             return
-        self._shown = shown
-        content = self.heading(turnout.final) | {
-            "behind": behind,
-            "opens_at": watch.election.definition.opens_at,
-            "closes_at": watch.polls.closes_at(watch.election),
-            "updated_at": datetime.fromtimestamp(int(turnout.at), UTC) if turnout.epoch else None,
-            "total": turnout.total,
-        }
-        if self.figures_shown:
-            national = cast(National, self.board["national"])
-            ids = watch.election.definition.candidate_ids
-            content["total"] = national.standing.total
-            content["candidates"] = dict(zip(ids, national.standing.votes, strict=True))
-        content |= {
-            name: part for name, part in self.board.items() if self.figures_shown or not part.embargoed
-        }
+        self._shown, definition = shown, watch.election.definition
+        allowed = (definition.eligible or 0) * definition.votes_per_voter
+        content = Results(
+            **msgspec.structs.asdict(self.heading()),
+            behind=behind,
+            opens_at=definition.opens_at or watch.polls.opened_at,
+            closes_at=watch.polls.closes_at(watch.election),
+            updated_at=datetime.fromtimestamp(int(turnout.at), UTC) if turnout.epoch else None,
+            checkpoint=board.ballots_digest
+            and checkpoint_line(turnout.total, board.ballots_digest, self.log.values),
+            eligible=definition.eligible,
+            turnout_share=percent(turnout.total, allowed),
+            turnout=turnout,
+            **(msgspec.structs.asdict(board.embargoed) if self.figures_shown else {}),
+        )
         self.document = results_document(content)
         self.event = b"data: %b\n\n" % self.document.body
         self.announce()

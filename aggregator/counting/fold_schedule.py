@@ -9,7 +9,6 @@ import time
 
 import msgspec
 
-from aggregator.board.components import publish_board
 from aggregator.counting.fold import Folder
 from aggregator.counting.fold_meter import FoldMeter
 from ballotbox.records import keys
@@ -30,7 +29,6 @@ class _Lease(msgspec.Struct):
 class Folding:
     def __init__(self, store: Store, election: Election) -> None:
         self._store = store
-        self._election = election
         self._folder = Folder(store, election)
         self._name = secrets.token_hex(8)
         self._interval_s = store.traits.fold_interval_s
@@ -62,10 +60,9 @@ class Folding:
             began = time.monotonic()
             with self.meter.timing():
                 epoch = await self._folder.fold()
-            self.meter.epoch, self.meter.votes, self.meter.final = epoch.number, epoch.total, epoch.final
-            if epoch.number and not self._board_renewed:
-                # Another release may have written the board, and no further epoch may come to replace it.
-                await publish_board(self._store, self._election, epoch)
+            self.meter.epoch, self.meter.votes, self.meter.final = epoch.number, epoch.ballots, epoch.final
+            if not self._board_renewed:
+                await self._folder.renew_board(epoch)
             self._final, self._board_renewed = epoch.final, True
             # A counter is written once an epoch, so under load longer epochs cost less a vote.
             took_s = time.monotonic() - began

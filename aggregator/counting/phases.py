@@ -1,20 +1,44 @@
-"""Moving an election on: extend, close, release. There is no way back."""
+"""Moving an election on: open, extend, close, draw lots, release. There is no way back.
+
+Why no total changes once `close` has returned. It first marks the polls closed. A lane is added only by a
+write that fails once they are, so the number of lanes that it then reads is final. It puts a seal in the next
+slot of each, empty ones too. A commit still on its way needs that very slot, so it either lands first, and
+the seal takes the slot after it, or it fails. Last, `close` folds until a done epoch reaches every seal.
+"""
 
 from datetime import datetime
 from functools import partial
 
 import msgspec
 
+from aggregator.board.contents import build_board
 from aggregator.counting.fold import Folder
+from ballotbox.election.contests import kind_of
 from ballotbox.election.definition import now
-from ballotbox.records import journal, keys
-from ballotbox.records.adminlog import read_acts, record_act
+from ballotbox.engines.table import Kind
+from ballotbox.records import journal
+from ballotbox.records.adminlog import read_acts, read_log, record_act
 from ballotbox.records.election import Election
 from ballotbox.records.epochs import Epoch, last_done_epoch
 from ballotbox.records.polls import Polls, change_polls
+from ballotbox.records.totals import last_totals
 from ballotbox.store import Store
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.tasks import fan_out
+
+
+async def open_polls(store: Store, election: Election) -> None:
+    def change(polls: Polls) -> Polls:
+        if polls.stage != "open":
+            raise TallyroomError("the election is closed, and cannot be reopened")
+        return msgspec.structs.replace(polls, opened_at=polls.opened_at or now())
+
+    if not election.definition.opens_on_command:
+        raise TallyroomError(
+            'the polls open by the clock: `open` needs opens_at = "on_command" in the election file'
+        )
+    await change_polls(store, change)
+    await _record_once(store, "open")
 
 
 async def extend(store: Store, election: Election, until: datetime) -> None:
@@ -43,7 +67,7 @@ async def close(store: Store, election: Election) -> Epoch:
         if epoch.number == number:
             await patience.wait("the fold does not reach the seals: run `tallyroom audit`")
         number = epoch.number
-    await _record_once(store, "close", f"{epoch.total} votes")
+    await _record_once(store, "close", f"{epoch.ballots} votes")
     return epoch
 
 
@@ -56,8 +80,33 @@ async def _seal(store: Store, lane: int) -> None:
     patience = store.patience()
     # A gateway may win the slot, but not for long: it too reads that the election is closed.
     while (head := await journal.read_head(store, lane)).last_value != journal.SEAL:
-        if await store.swap(keys.journal_entry(lane, head.slot), None, journal.SEAL) != journal.SEAL:
+        if await store.swap(journal.entry_key(head.slot), None, journal.SEAL, Kind.ENTRY) != journal.SEAL:
             await patience.wait(f"something keeps writing to lane {lane}: stop it, and close again")
+
+
+async def draw_lot(store: Store, election: Election, contest: int, loser: str) -> None:
+    """Logs that a candidate has lost the draw for a tie that stops a ranked count, and renews the board."""
+    done, totals = await last_totals(store)
+    definition = election.definition.contests[contest]
+    if not done.final:
+        raise TallyroomError("a lot is drawn only on final figures: run `tallyroom close` first")
+    if not kind_of(definition).NEEDS_WHOLE_BALLOTS:
+        raise TallyroomError(
+            f"contest {definition.id} is not ranked, and only a ranked count waits for a lot"
+        )
+    # The entry goes right after those that were read, so two operators cannot both settle one tie.
+    while True:
+        log = await read_log(store)
+        tied = (
+            (await build_board(store, election, done, totals, log.lots()))
+            .embargoed.contests[definition.id]
+            .tied
+        )
+        if loser not in tied:
+            found = f"the tie is between {' and '.join(tied)}" if tied else "no tie is stopping its count"
+            raise TallyroomError(f"{loser} cannot lose a draw in contest {definition.id}: {found}")
+        if await log.record_lot(store, definition.id, loser):
+            return await Folder(store, election).renew_board(done)
 
 
 async def release(store: Store) -> None:

@@ -1,41 +1,101 @@
-"""Rewrites damaged counters from the journal. Safe beside running folders and gateways."""
+"""Rewrites damaged counters and totals from the journal. Safe beside running folders and gateways."""
 
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 
 from aggregator.counting.fold import Folder
-from ballotbox.engines.table import counter_value, votes_and_epoch
-from ballotbox.records import keys
+from aggregator.counting.sums import Sums
+from ballotbox.election.layout import Layout
+from ballotbox.engines.table import Kind, stamped, unstamped
+from ballotbox.records import counters, keys
+from ballotbox.records.counters import MarkCounts
 from ballotbox.records.election import Election
-from ballotbox.records.journal import sum_between
-from ballotbox.records.keys import Destination, Key
+from ballotbox.records.epochs import last_done_epoch, newest_epochs
+from ballotbox.records.journal import read_between
+from ballotbox.records.keys import Key
+from ballotbox.records.totals import Totals, TotalsLost, read_totals, write_totals
 from ballotbox.store import Store
 from tallyroom_kit.errors import TallyroomError
 
 _ROUNDS_MAX = 10
 
 
+class _Right:
+    """What the counters should hold, as far as the journal has been read."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._ends: list[int] = []
+        self._leads: Counter[Key] = Counter()
+        self._marks: dict[Key, MarkCounts] = {}
+
+    async def read_to(self, store: Store, ends: list[int]) -> None:
+        await read_between(store, self._ends, ends, (sums := Sums(self._layout)).take)
+        self._ends = ends
+        for label, ballots in sums.labels.items():
+            self._leads[counters.lead_counter_key(sums.destinations[label][0].partition)] += ballots
+        for place, counts in sums.marks.items():
+            key = counters.marks_counter_key(place)
+            self._marks[key] = counts.plus(self._marks.get(key), self._layout)
+
+    def values(self) -> dict[Kind, dict[Key, Callable[[int], str]]]:
+        """Each counter's value, given the epoch that it is stamped with."""
+        return {
+            Kind.LEAD_COUNTER: {key: partial(stamped, ballots) for key, ballots in self._leads.items()},
+            Kind.MARKS_COUNTER: {k: partial(counters.marks_counter_value, n) for k, n in self._marks.items()},
+        }
+
+
 async def rebuild_counters(store: Store, election: Election) -> list[str]:
     """Returns the partitions whose counter was wrong."""
-    folder, right, repaired = Folder(store, election), Counter[Key](), set[str]()
-    ends: list[int] = []
-    checked: set[Key] = set()
+    repaired = {keys.TOTALS} if await _rebuild_totals(store, election) else set[str]()
+    folder, right, checked = Folder(store, election), _Right(election.definition.layout), set[Key]()
     for _ in range(_ROUNDS_MAX):
         done = await folder.fold()
-        for label, votes in (await sum_between(store, ends, done.ends)).labels.items():
-            right[keys.counter(Destination.from_label(label).partition)] += votes
-        ends, unchecked = done.ends, [key for key in right if key not in checked]
-        stored = await store.get(unchecked)
-        newest = int(keys.sort_key_of(last[0])) if (last := await store.last(keys.EPOCHS)) else 0
-        for key in unchecked:
-            found, epoch = votes_and_epoch(stored.get(key))
-            if done.number < epoch <= newest:
-                continue  # Another folder has moved it on, so it waits for the next round.
-            if found == right[key] and epoch <= newest:
-                checked.add(key)
-            elif newest == done.number:  # Otherwise a folder may already have passed this counter by.
-                # One may still do so before this write lands, so the next round checks it again.
-                await store.swap(key, stored.get(key), counter_value(right[key], done.number))
-                repaired.add(keys.partition_of(key))
-        if len(checked) == len(right):
+        await right.read_to(store, done.ends)
+        unchecked = 0
+        for kind, values in right.values().items():
+            wanted = [key for key in values if key not in checked]
+            stored = await store.get(wanted, kind)
+            newest = next((epoch.number for epoch in await newest_epochs(store)), 0)
+            for key in wanted:
+                epoch = _epoch_of(stored.get(key))
+                if done.number < epoch <= newest:
+                    pass  # Another folder has moved it on, so it waits for the next round.
+                elif stored.get(key) == values[key](epoch) and epoch <= newest:
+                    checked.add(key)
+                elif newest == done.number:  # Otherwise a folder may already have passed this counter by.
+                    # One may still do so before this write lands, so the next round checks it again.
+                    await store.swap(key, stored.get(key), values[key](done.number), kind)
+                    repaired.add(keys.partition_of(key))
+                unchecked += key not in checked
+        if not unchecked:
+            await folder.renew_board(done)
             return sorted(repaired)
     raise TallyroomError("other folders keep changing the counters: stop them, and run this again")
+
+
+def _epoch_of(value: str | None) -> int:
+    try:
+        return unstamped(value or "")[1]
+    except ValueError:
+        return 0
+
+
+async def _rebuild_totals(store: Store, election: Election) -> bool:
+    """Whether they were wrong."""
+    done, sums = await last_done_epoch(store), Sums(election.definition.layout, [])
+    try:
+        if (stored := await read_totals(store, done)) is None:
+            return False
+    except TotalsLost:
+        stored = None
+    await read_between(store, [], done.ends, sums.take)
+    if stored and stored.regions == sums.by_region():
+        return False
+    timeline = stored.timeline if stored else [(int(done.at), done.ballots)]
+    await write_totals(
+        store, done, Totals(sums.by_region(), dict(sums.channels), timeline, sums.lane_digests)
+    )
+    return True

@@ -1,163 +1,264 @@
-"""The tally: counters by concurrent batch reads, plus the journal entries not yet in them. Read-only."""
+"""The tally: counters by concurrent batch reads, plus the journal entries that are not yet in them.
+
+It only reads, and is exact while folds go on. It takes the last done epoch first, so every counter that it
+reads afterwards holds at least that epoch. A counter may hold later ones too, and says so. Last it reads the
+journal after the done epoch, and adds to each counter just the entries that came after the counter's own
+epoch.
+"""
 
 import itertools
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
+from aggregator.counting.sums import Sums, regions_plus
+from ballotbox.election.layout import Layout, Lead
 from ballotbox.election.towns import town_key
-from ballotbox.engines.table import Query, votes_and_epochs
-from ballotbox.records import keys
-from ballotbox.records.directory import Directory, Listing, city_of
+from ballotbox.engines.table import Kind
+from ballotbox.records import counters
+from ballotbox.records.counters import Counted, MarkCounts
+from ballotbox.records.directory import Directory, Listing
 from ballotbox.records.election import Election
-from ballotbox.records.epochs import Epoch, decode_epoch, last_done_epoch, newest_epochs
-from ballotbox.records.journal import sum_between, sum_tail
-from ballotbox.records.keys import Destination
+from ballotbox.records.epochs import Epoch, epochs_between, newest_epochs
+from ballotbox.records.journal import Channel, read_between, read_tail
 from ballotbox.records.polls import read_polls
+from ballotbox.records.totals import Totals, last_totals, read_totals
+from ballotbox.records.votes import (
+    Destination,
+    LocalityKey,
+    Partition,
+    PlaceKey,
+    lead_of,
+    locality_key,
+    locality_of,
+    unescaped,
+)
 from ballotbox.store import Store
-from tallyroom_kit.errors import TallyroomError
+from tallyroom_kit.errors import TallyroomError, Unavailable
 from tallyroom_kit.tasks import fan_out
 
-Votes = list[int]  # In the order of the election's candidates.
 
+@dataclass
+class RegionCounters:
+    listing: Listing = field(default_factory=Listing)
+    leads: dict[Partition, int] = field(default_factory=dict)
+    marks: dict[LocalityKey, MarkCounts] = field(default_factory=dict)
 
-def summed(rows: list[Votes], candidates: int) -> Votes:
-    return [sum(column) for column in zip(*rows, strict=True)] or [0] * candidates
+    def whole(self, layout: Layout) -> Counted:
+        counted, by_lead = Counted(), Counter[Lead]()
+        for partition, ballots in self.leads.items():
+            by_lead[lead_of(partition)] += ballots
+        for lead, ballots in by_lead.items():
+            counted.add_leads(layout, lead, ballots)
+        alike: dict[tuple[int, ...], MarkCounts] = {}
+        for counts in self.marks.values():
+            alike[counts.sections] = counts.plus(alike.get(counts.sections), layout)
+        for counts in alike.values():
+            counted.add_marks(layout, counts)
+        return counted
+
+    def by_town(self, layout: Layout) -> dict[str, Counted]:
+        names, towns = self.listing.town_names(), defaultdict[str, Counted](Counted)
+        for partition, ballots in self.leads.items():
+            if ballots:
+                towns[names[locality_of(partition)]].add_leads(layout, lead_of(partition), ballots)
+        for locality, counts in self.marks.items():
+            towns[names[locality]].add_marks(layout, counts)
+        return {name: towns[name] for name in sorted(towns, key=locality_key)}
 
 
 @dataclass
 class Tally:
     election: Election
-    final: bool
-    folded_at: float
-    counts: dict[str, dict[str, int]]  # By state, then by partition.
-    listings: dict[str, Listing]  # By state.
+    done: Epoch  # The last that was done when it began.
+    totals: Totals  # As of that epoch.
+    regions: dict[str, RegionCounters]  # By code. An election without regions has one, whose code is empty.
+    ends: list[int]  # The cut through the journal that it counts up to.
+    channels: dict[Channel, int] = field(default_factory=dict)  # Of the whole election, whatever the scope.
 
-    def by_state(self) -> dict[str, Votes]:
-        ids = self.election.definition.candidate_ids
-        states = {}
-        for state, counts in sorted(self.counts.items()):
-            votes = dict.fromkeys(ids, 0)
-            for partition, count in counts.items():
-                votes[partition[: partition.index("#")]] += count
-            if any(votes.values()):
-                states[state] = list(votes.values())
-        return states
+    @property
+    def final(self) -> bool:
+        return self.done.final
 
-    def by_city(self, state: str) -> dict[str, Votes]:
-        """The towns that have votes, each under one of its spellings, in alphabetical order."""
-        positions = {name: index for index, name in enumerate(self.election.definition.candidate_ids)}
-        names = self.listings.get(state, Listing()).town_names()
-        towns: defaultdict[str, Votes] = defaultdict(lambda: [0] * len(positions))
-        for partition, count in self.counts.get(state, {}).items():
-            if count:
-                candidate, _, city = partition.split("#")
-                towns[names[city]][positions[candidate]] += count
-        return {name: towns[name] for name in sorted(towns, key=keys.city_key)}
+    def by_region(self) -> dict[str, Counted]:
+        """Those that have ballots, in the order of their codes."""
+        layout = self.election.definition.layout
+        wholes = {code: self.regions[code].whole(layout) for code in sorted(self.regions)}
+        return {code: counted for code, counted in wholes.items() if counted.ballots}
+
+    def by_town(self, region: str) -> dict[str, Counted]:
+        """The towns that have ballots, each under one of its spellings, in alphabetical order."""
+        return self.regions.get(region, RegionCounters()).by_town(self.election.definition.layout)
+
+
+_Ahead = dict[Partition | PlaceKey, int]  # The epoch of each counter that is beyond the done one.
 
 
 async def tally(
-    store: Store, election: Election, state: str | None = None, city: str | None = None, verify: bool = True
+    store: Store, election: Election, region: str | None = None, town: str | None = None, verify: bool = True
 ) -> Tally:
-    """Every vote acknowledged before the call, once. `state` is a postal code, and `city` needs it."""
-    # This comes first: the directory and counters read after it hold at least this epoch.
-    done = await last_done_epoch(store)
-    town = city and town_key(city)
-    result, ahead = await _read_counters(store, election, done, state, town)
-    counts, listings = result.counts, result.listings
-    unfolded: Counter[tuple[str, str]] = Counter()
-    for epoch, labels in await _read_unfolded(store, done, max(ahead.values(), default=0)):
-        seen: defaultdict[str, list[Destination]] = defaultdict(list)
-        for label, votes in labels.items():
-            where = Destination.from_label(label)
-            if state in (None, where.state) and (not town or town_key(where.city) == town):
-                seen[where.state].append(where)
-                unfolded[where.state, where.candidate] += votes
-                partition, in_state = where.partition, counts.setdefault(where.state, {})
-                if epoch is None or ahead.get(partition, 0) < epoch:
-                    in_state[partition] = in_state.get(partition, 0) + votes
-        for name, destinations in seen.items():
-            listing = listings.setdefault(name, Listing())
-            listing.include(listing.news(destinations))
+    """Every vote acknowledged before the call, once. `region` is a code, and `town` any spelling of one."""
+    layout, town = election.definition.layout, town and town_key(town)
+    done, totals = await last_totals(store)
+    codes = [code for code in totals.regions if region in (None, code)]
+    regions, ahead = await _read_counters(store, layout, done, codes, town)
+    stretches, ends = await _read_unfolded(store, layout, done, max(ahead.values(), default=0))
 
-    if verify and not city:
-        _verify(result, done, unfolded)
+    def in_scope(place: PlaceKey) -> bool:
+        return region in (None, place.region) and (not town or town_key(unescaped(place.locality)) == town)
+
+    expected, channels = totals.regions, Counter(totals.channels)
+    for epoch, sums in stretches:
+        _add_unfolded(
+            regions,
+            layout,
+            sums,
+            in_scope,
+            {counter for counter, at in ahead.items() if epoch and at >= epoch},
+        )
+        expected, channels = regions_plus(expected, sums.by_region()), channels + sums.channels
+    result = Tally(election, done, totals, regions, ends, dict(channels))
+    if verify and not town:
+        _verify(result, expected)
     return result
 
 
-async def as_folded(store: Store, election: Election, state: str, board_epoch: int) -> tuple[Tally, Epoch]:
-    """A state's counters as they stand, and the last epoch that is wholly in them.
+def _add_unfolded(
+    regions: dict[str, RegionCounters],
+    layout: Layout,
+    sums: Sums,
+    in_scope: Callable[[PlaceKey], bool],
+    have_it: set[Partition | PlaceKey],
+) -> None:
+    """`have_it` are the counters that a fold has already given this stretch."""
+    seen: defaultdict[str, list[Destination]] = defaultdict(list)
+    for label, ballots in sums.labels.items():
+        where, place = sums.destinations[label]
+        if in_scope(place):
+            seen[where.region].append(where)
+            leads = (regions.get(where.region) or regions.setdefault(where.region, RegionCounters())).leads
+            if (partition := where.partition) not in have_it:
+                leads[partition] = leads.get(partition, 0) + ballots
+    for code, destinations in seen.items():
+        regions[code].listing.include(regions[code].listing.additions(destinations))
+    for place, counts in sums.marks.items():
+        if in_scope(place) and place not in have_it:
+            marks = regions[place.region].marks
+            marks[place.locality] = counts.plus(marks.get(place.locality), layout)
 
-    It spares each gateway the journal's tail. A fold writes counters and directory before the board, so the
-    board's epoch is wholly in them even before it is marked done.
+
+async def folded_totals(store: Store, board_epoch: int) -> tuple[Epoch, Totals]:
+    """The last epoch that is wholly in counters and totals.
+
+    A fold writes those before the board, so that is true of the board's epoch even before it is marked done.
     """
     epochs = await newest_epochs(store)
     folded = next((epoch for epoch in epochs if epoch.done or epoch.number == board_epoch), Epoch())
-    result, ahead = await _read_counters(store, election, folded, state, None)
+    if (totals := await read_totals(store, folded)) is None:
+        raise Unavailable("the fold has gone on meanwhile")
+    return folded, totals
+
+
+async def as_folded(store: Store, election: Election, region: str, folded: Epoch, totals: Totals) -> Tally:
+    """A region's counters as they stand, for the board. It spares each gateway the journal's tail."""
+    codes = [region] if region in totals.regions else []
+    regions, ahead = await _read_counters(store, election.definition.layout, folded, codes, None)
+    result = Tally(election, folded, totals, regions, folded.ends)
     if not ahead:
-        _verify(result, folded, Counter())
+        _verify(result, totals.regions)
     elif all(epoch.number < max(ahead.values()) for epoch in await newest_epochs(store)):
-        raise TallyroomError(
-            f"a counter of {state} is at an epoch that does not exist: run `tallyroom audit`"
-        )
-    return result, folded
+        raise _damaged(region, "has an epoch that does not exist")
+    return result
 
 
 async def _read_counters(
-    store: Store, election: Election, done: Epoch, state: str | None, town: str | None
-) -> tuple[Tally, dict[str, int]]:
-    """Also returns the epoch of each counter that a later fold than `done` has reached."""
-    listings = await _read_listings(store, [name for name in done.totals if state in (None, name)], done)
-    counts: dict[str, dict[str, int]] = {}
-    ahead: dict[str, int] = {}
-    partitions = {name: _partitions(listing, town) for name, listing in listings.items()}
-    wanted = {name: list(map(keys.counter, some)) for name, some in partitions.items()}
-    stored = await store.get(list(itertools.chain.from_iterable(wanted.values())))
-    for name, some in partitions.items():
+    store: Store, layout: Layout, done: Epoch, codes: list[str], town: str | None
+) -> tuple[dict[str, RegionCounters], _Ahead]:
+    async def read_listing(code: str) -> RegionCounters:
+        directory = Directory(code)
+        await directory.read_through(store, done.number)
+        return RegionCounters(directory.listing)
+
+    regions = dict(zip(codes, await fan_out(read_listing, codes, store.traits.calls_in_flight), strict=True))
+    localities = {
+        code: some.listing.localities_of_town(town) if town else some.listing.localities.keys()
+        for code, some in regions.items()
+    }
+    partitions = {
+        code: [p for p in some.listing.shards if locality_of(p) in localities[code]]
+        if town
+        else list(some.listing.shards)
+        for code, some in regions.items()
+    }
+    ahead = await _read_leads(store, regions, partitions, done)
+    if not layout.is_plain:
+        places = (PlaceKey(code, locality) for code, some in localities.items() for locality in some)
+        ahead |= await _read_marks(store, regions, places, done)
+    return regions, ahead
+
+
+async def _read_leads(
+    store: Store, regions: dict[str, RegionCounters], partitions: dict[str, list[Partition]], done: Epoch
+) -> _Ahead:
+    wanted, ahead = {code: counters.lead_counter_keys(some) for code, some in partitions.items()}, _Ahead()
+    stored = await store.get(list(itertools.chain.from_iterable(wanted.values())), Kind.LEAD_COUNTER)
+    for code, some in partitions.items():
         try:
-            votes, epochs = votes_and_epochs(map(stored.get, wanted[name]))
-            counts[name] = dict(zip(some, votes, strict=True))
+            ballots, epochs = counters.votes_and_epochs(map(stored.get, wanted[code]))
+            regions[code].leads = dict(zip(some, ballots, strict=True))
         except ValueError:
-            raise TallyroomError(f"a counter of {name} is unreadable: run `tallyroom audit`") from None
+            raise _damaged(code, "is unreadable") from None
         if max(epochs, default=0) > done.number:
             ahead |= {p: epoch for p, epoch in zip(some, epochs, strict=True) if epoch > done.number}
-    return Tally(election, done.final, done.at, counts, listings), ahead
+    return ahead
 
 
-def _partitions(listing: Listing, town: str | None) -> list[str]:
-    if not town:
-        return list(listing.shards)
-    cities = listing.cities_of_town(town)
-    return [partition for partition in listing.shards if city_of(partition) in cities]
+async def _read_marks(
+    store: Store, regions: dict[str, RegionCounters], places: Iterable[PlaceKey], done: Epoch
+) -> _Ahead:
+    wanted, ahead = {counters.marks_counter_key(place): place for place in places}, _Ahead()
+    for key, value in (await store.get(list(wanted), Kind.MARKS_COUNTER)).items():
+        place = wanted[key]
+        try:
+            counts, epoch = counters.marks_and_epoch(value)
+        except ValueError:
+            raise _damaged(place.region, "is unreadable") from None
+        if counts:
+            regions[place.region].marks[place.locality] = counts
+        if epoch > done.number:
+            ahead[place] = epoch
+    return ahead
 
 
-async def _read_listings(store: Store, states: list[str], done: Epoch) -> dict[str, Listing]:
-    async def read(state: str) -> Listing:
-        directory = Directory(state)
-        await directory.read_through(store, done.number)
-        return directory.listing
-
-    return dict(zip(states, await fan_out(read, states, store.traits.calls_in_flight), strict=True))
-
-
-async def _read_unfolded(store: Store, done: Epoch, newest: int) -> list[tuple[int | None, Counter[str]]]:
-    """The journal after `done`: each epoch up to `newest` apart, then the rest."""
-    stretches: list[tuple[int | None, Counter[str]]] = []
-    starts = done.ends
-    if newest > done.number:
-        later = await store.items(Query(keys.EPOCHS, (keys.numbered(done.number + 1), keys.numbered(newest))))
-        for epoch in map(decode_epoch, later.values()):
-            stretches.append((epoch.number, (await sum_between(store, starts, epoch.ends)).labels))
-            starts = epoch.ends
+async def _read_unfolded(
+    store: Store, layout: Layout, done: Epoch, newest: int
+) -> tuple[list[tuple[int | None, Sums]], list[int]]:
+    """The journal after `done`: each epoch up to `newest` apart, then the rest. Also where that ended."""
+    stretches: list[tuple[int | None, Sums]] = []
+    ends = done.ends
+    for epoch in await epochs_between(store, done.number + 1, newest) if newest > done.number else ():
+        stretches.append((epoch.number, sums := Sums(layout)))
+        ends, _ = await read_between(store, ends, epoch.ends, sums.take)
     if not done.final:
-        stretches.append((None, (await sum_tail(store, starts, (await read_polls(store)).lanes)).labels))
-    return stretches
+        stretches.append((None, sums := Sums(layout)))
+        ends, _ = await read_tail(store, ends, (await read_polls(store)).lanes, sums.take)
+    return stretches, ends
 
 
-def _verify(result: Tally, done: Epoch, unfolded: Counter[tuple[str, str]]) -> None:
-    """The epoch's own totals are a second count, so a damaged counter cannot pass for a result."""
-    ids, states = result.election.definition.candidate_ids, result.by_state()
-    nothing = [0] * len(ids)
-    for state in result.listings:
-        folded = zip(ids, done.totals.get(state, nothing), strict=True)
-        if states.get(state, nothing) != [votes + unfolded[state, name] for name, votes in folded]:
-            raise TallyroomError(f"the counters of {state} disagree with the journal: run `tallyroom audit`")
+def _verify(result: Tally, expected: dict[str, Counted]) -> None:
+    """The running totals are a second count, so a damaged counter cannot pass for a result."""
+    for code, region in result.regions.items():
+        try:
+            agrees = region.whole(result.election.definition.layout) == expected[code]
+        except LookupError:
+            agrees = False
+        if not agrees:
+            raise TallyroomError(f"the counters{_of(code)} disagree with the journal: run `tallyroom audit`")
+
+
+def _damaged(region: str, trouble: str) -> TallyroomError:
+    return TallyroomError(f"a counter{_of(region)} {trouble}: run `tallyroom audit`")
+
+
+def _of(region: str) -> str:
+    return f" of {region}" if region else ""

@@ -5,22 +5,38 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
-from aggregator.counting.tally import Tally, Votes, summed
-from aggregator.results.figures import Decision, decide
-from aggregator.results.privacy import OTHER_PLACES, city_title, public_places
+from aggregator.counting.tally import Tally
+from aggregator.results.figures import figures_by_place, leaders_of
+from aggregator.results.outcome import ContestResult
+from aggregator.results.privacy import OTHER_PLACES, PublicRegion, public_places, town_title
+from aggregator.results.tally_json import DecidedTally
 from aggregator.results.tally_views import electors_verdict, status_text
-from ballotbox.election.definition import Report
-from ballotbox.election.places import STATES
+from ballotbox.election.definition import ReportHeading
+from ballotbox.election.us import STATES
 
+Votes = list[int]
 BALLOT_COLUMNS = ["state", "city", "candidate", "status"]
+
+
+def _public(result: Tally) -> Iterator[PublicRegion]:
+    layout = result.election.definition.layout
+    regions = figures_by_place(layout, 0, result.by_region())
+    return public_places(regions, lambda region: figures_by_place(layout, 0, result.by_town(region)))
 
 
 def ballot_rows(result: Tally) -> Iterator[tuple[list[str], int]]:
     """Each distinct row and how often it occurs. Sorted, so that the order says nothing about any voter."""
-    ids, status = result.election.definition.candidate_ids, status_text(result.election, result.final)
-    for states, host, towns in public_places(result):
-        parts = [(sorted([host, *town.guests]), city_title(town), town.votes) for town in towns if host]
-        for codes, city, votes in parts or [(states.places, OTHER_PLACES, states.votes)]:
+    ids, status = (
+        result.election.definition.contests[0].candidate_ids,
+        status_text(result.election, result.final),
+    )
+    for states, host, towns in _public(result):
+        parts = [
+            (sorted([host, *town.guests]), town_title(town), town.figures.candidates)
+            for town in towns
+            if host
+        ]
+        for codes, city, votes in parts or [(states.places, OTHER_PLACES, states.figures.candidates)]:
             for candidate, count in sorted(zip(ids, votes, strict=True)):
                 yield [" ".join(codes), city, candidate, status], count
 
@@ -49,28 +65,37 @@ def _units(result: Tally, with_cities: bool, scope_name: str) -> list[tuple[dict
             ComposingGpUnitIds=parts or None,
         )
 
-    for states, _, cities in public_places(result):
+    for states, _, cities in _public(result):
         name, city_ids = "state-" + "-".join(states.places), []
         for number, group in enumerate(cities if with_cities else (), 1):
             city_ids.append(f"{name}-place-{number}")
-            kind = ("other", "merged places") if city_title(group) == OTHER_PLACES else ("municipality", None)
-            units.append((unit(city_ids[-1], city_title(group), kind[0], [], kind[1]), group.votes))
+            kind = ("other", "merged places") if town_title(group) == OTHER_PLACES else ("municipality", None)
+            units.append(
+                (unit(city_ids[-1], town_title(group), kind[0], [], kind[1]), group.figures.candidates)
+            )
         title, several = ", ".join(STATES[code] for code in states.places), len(states.places) > 1
         other = "merged states" if several else None
-        units.append((unit(name, title, "other" if several else "state", city_ids, other), states.votes))
+        units.append(
+            (unit(name, title, "other" if several else "state", city_ids, other), states.figures.candidates)
+        )
         state_ids.append(name)
-        state_votes.append(states.votes)
-    everything = summed(state_votes, len(result.election.definition.candidates))
+        state_votes.append(states.figures.candidates)
+    everything = [sum(c) for c in zip(*state_votes, strict=True)] or [0] * len(
+        result.election.definition.contests[0].candidates
+    )
     return [(unit("area", scope_name, "other", state_ids, "election area"), everything), *units]
 
 
-def _notes(result: Tally, decision: Decision) -> Iterator[str]:
+def _notes(result: Tally, decision: ContestResult) -> Iterator[str]:
     """The format has no field for a tie or for electors."""
     yield f"Results are {status_text(result.election, result.final)}. Places with few votes are merged."
-    college, leaders = decision.electors, decision.popular.leaders
+    college, leaders = (
+        decision.electors,
+        leaders_of(list(decision.candidates), list(decision.candidates.values())),
+    )
     if len(leaders) > 1:
         yield f"There is a tie between {' and '.join(leaders)}{' in the popular vote' if college else ''}."
-    ids = result.election.definition.candidate_ids
+    ids = result.election.definition.contests[0].candidate_ids
     if college and (verdict := electors_verdict(decision, dict(zip(ids, ids, strict=True)), result.final)):
         yield verdict
         for candidate, won in college.won.items():
@@ -78,14 +103,15 @@ def _notes(result: Tally, decision: Decision) -> Iterator[str]:
                 yield f"Electors for {candidate}: {won} ({', '.join(states)})."
 
 
-def nist_report(result: Tally, report: Report, with_cities: bool) -> dict[str, Any]:
+def nist_report(decided: DecidedTally, report: ReportHeading, with_cities: bool) -> dict[str, Any]:
+    result = decided.tally
     election, definition = result.election, result.election.definition
     units = _units(result, with_cities, definition.name)
-    decision = decide(definition.candidate_ids, result.by_state(), definition.electors)
+    decision = decided.contests[definition.contests[0].id]
     winners = decision.outcome.winners if result.final else []
     parties = {
         name: f"party-{n}"
-        for n, name in enumerate(sorted({c.party for c in definition.candidates if c.party}))
+        for n, name in enumerate(sorted({c.party for c in definition.contests[0].candidates if c.party}))
     }
     selections = [
         _typed(
@@ -97,7 +123,7 @@ def nist_report(result: Tally, report: Report, with_cities: bool) -> dict[str, A
                 for unit, votes in units
             ],
         )
-        for position, candidate in enumerate(definition.candidates)
+        for position, candidate in enumerate(definition.contests[0].candidates)
     ]
     contest = _typed(
         "CandidateContest",
@@ -115,7 +141,7 @@ def nist_report(result: Tally, report: Report, with_cities: bool) -> dict[str, A
             PartyId=parties.get(c.party or ""),
             PostElectionStatus="winner" if c.id in winners else None,
         )
-        for c in definition.candidates
+        for c in definition.contests[0].candidates
     ]
     return _typed(
         "ElectionReport",

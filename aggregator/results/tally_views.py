@@ -1,30 +1,21 @@
-"""A tally as JSON, CSV or a table for people. These are the operator's, so no place is merged."""
+"""A tally as CSV or a table for people. These are the operator's, so no place is merged."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
 
-import msgspec
-
-from aggregator.counting.tally import Tally, Votes
-from aggregator.results.figures import SHARE_BASE, Decision, decide, percent, standing
+from aggregator.results.figures import SHARE_BASE, percent, standing
+from aggregator.results.outcome import ContestResult
+from aggregator.results.tally_json import DecidedTally, Grouping
+from ballotbox.election.contests.contest import Figures
 from ballotbox.records.election import Election
-
-Grouping = Literal["state", "city"] | None
-
-
-class Scope(msgspec.Struct, omit_defaults=True):
-    state: str | None = None
-    city: str | None = None
-    zips: str | None = None
 
 
 def status_text(election: Election, final: bool) -> str:
     return ("final" if final else "provisional") + (" rehearsal" if election.rehearsal else "")
 
 
-def electors_verdict(decision: Decision, names: dict[str, str], final: bool) -> str | None:
+def electors_verdict(result: ContestResult, names: dict[str, str], final: bool) -> str | None:
     """A sentence on the race for electors, if there is one."""
-    college, outcome = decision.electors, decision.outcome
+    college, outcome = result.electors, result.outcome
     if not college or not outcome.leaders:
         return None
     leaders, won = " and ".join(names[leader] for leader in outcome.leaders), college.won[outcome.leaders[0]]
@@ -35,59 +26,28 @@ def electors_verdict(decision: Decision, names: dict[str, str], final: bool) -> 
     return f"{leaders} has the most electors, {won}, short of a majority."
 
 
-class Report:
-    def __init__(self, result: Tally, scope: Scope, by: Grouping) -> None:
-        self._result, self._scope, self._by = result, scope, by
-        self._definition = result.election.definition
-        self._ids = self._definition.candidate_ids
-        self._names = {candidate.id: candidate.name for candidate in self._definition.candidates}
-        self._states = result.by_state()
-        self._whole = scope == Scope()  # Part of the country decides nothing.
-        self._decision = decide(self._ids, self._states, self._definition.electors if self._whole else None)
-        self._overall, self._electors = self._decision.popular, self._decision.electors
-        self._status = status_text(result.election, result.final)
+class TallyView:
+    def __init__(self, result: DecidedTally, by: Grouping) -> None:
+        self._decided, self._result, self._scope, self._by = result, result.tally, result.scope, by
+        self._definition = result.tally.election.definition
+        self._contest = self._definition.contests[0]
+        self._ids = self._contest.candidate_ids
+        self._names = {candidate.id: candidate.name for candidate in self._contest.candidates}
+        self._figures = result.figures(self._contest.id, result.whole)
+        self._outcome = result.contests[self._contest.id]
+        self._overall, self._electors = standing(self._contest, self._figures), self._outcome.electors
+        self._status = status_text(result.tally.election, result.tally.final)
 
-    def _places(self) -> Iterator[tuple[str, str | None, Votes]]:
-        for state, votes in self._states.items():
-            if self._by == "city":
-                yield from ((state, city, counts) for city, counts in self._result.by_city(state).items())
-            else:
-                yield state, None, votes
+    def _places(self) -> Iterator[tuple[str, str | None, Figures]]:
+        for place, counted in self._decided.places(self._by):
+            yield place.region, place.locality or None, self._decided.figures(self._contest.id, counted)
 
-    def as_json(self) -> dict[str, Any]:
-        overall = self._overall
-        content: dict[str, Any] = {
-            "total": overall.total,
-            "candidates": dict(zip(self._ids, overall.votes, strict=True)),
-            "name": self._definition.name,
-            "status": "final" if self._result.final else "provisional",
-            "final": self._result.final,
-            "rehearsal": self._result.election.rehearsal,
-            "scope": self._scope,
-            "shares": {i: percent(n, overall.total) for i, n in zip(self._ids, overall.votes, strict=True)},
-            "share_base": SHARE_BASE,
-            "leaders": overall.leaders,
-            "tie": len(overall.leaders) > 1,
-            "margin": overall.margin,
-            "margin_share": overall.margin_share,
-            "electors": self._electors,
-            "outcome": self._decision.outcome if self._whole else None,
-        }
-        if self._by:
-            content["rows"] = [
-                {"state": state, "city": city, "candidate": candidate, "votes": count}
-                for state, city, votes in self._places()
-                for candidate, count in zip(self._ids, votes, strict=True)
-                if count
-            ]
-        return content
-
-    def _ranked(self, votes: Votes) -> Iterator[tuple[str, int, str, str]]:
+    def _ranked(self, figures: Figures) -> Iterator[tuple[str, int, str, str]]:
         """Candidate, votes, share and `lead` or `tie`. Most votes first; equals by id, not list order."""
-        place = standing(self._ids, votes)
+        place = standing(self._contest, figures)
         word = "tie" if len(place.leaders) > 1 else "lead"
         for candidate, count in sorted(
-            zip(self._ids, votes, strict=True), key=lambda pair: (-pair[1], pair[0])
+            zip(self._ids, figures.candidates, strict=True), key=lambda pair: (-pair[1], pair[0])
         ):
             yield (
                 candidate,
@@ -97,7 +57,7 @@ class Report:
             )
 
     def _electors_of(self, candidate: str, state: str | None) -> int | str:
-        if not self._electors or self._by == "city":
+        if not self._electors or self._by == "locality":
             return ""
         if state is None:
             return self._electors.won[candidate]
@@ -115,7 +75,7 @@ class Report:
             "electors",
             "status",
         ]
-        whole = (self._scope.state, self._scope.city, self._overall.votes)
+        whole = (self._scope.region, self._scope.town, self._figures)
         for state, city, votes in self._places() if self._by else [whole]:
             for candidate, count, share, word in self._ranked(votes):
                 won = self._electors_of(candidate, state)
@@ -123,7 +83,7 @@ class Report:
 
     def title(self) -> list[str]:
         scope = self._scope
-        where = ", ".join(filter(None, [scope.zips and f"ZIP {scope.zips}", scope.city, scope.state]))
+        where = ", ".join(filter(None, [scope.zips and f"ZIP {scope.zips}", scope.town, scope.region]))
         rehearsal = " (REHEARSAL)" if self._result.election.rehearsal else ""
         kind = "Final" if self._result.final else "Provisional"
         return [self._definition.name + rehearsal, f"{kind} results{f' for {where}' if where else ''}"]
@@ -138,9 +98,9 @@ class Report:
         return rows
 
     def candidate_table(self) -> list[list[object]]:
-        parties = {candidate.id: candidate.party or "" for candidate in self._definition.candidates}
+        parties = {candidate.id: candidate.party or "" for candidate in self._contest.candidates}
         rows: list[list[object]] = [["Candidate", "Party", "Votes", "Share", "Electors", ""]]
-        for candidate, count, share, word in self._ranked(self._overall.votes):
+        for candidate, count, share, word in self._ranked(self._figures):
             won = self._electors.won[candidate] if self._electors else ""
             rows.append([self._names[candidate], parties[candidate], count, share, won, word])
         return [*rows, ["Total", "", self._overall.total, "", "", ""]]
@@ -162,6 +122,6 @@ class Report:
                 f"{college.majority} of {college.total} electors are a majority; "
                 f"{college.unawarded} are unawarded (tied or no votes)."
             )
-        if verdict := electors_verdict(self._decision, self._names, self._result.final):
+        if verdict := electors_verdict(self._outcome, self._names, self._result.final):
             lines.append(verdict)
         return lines

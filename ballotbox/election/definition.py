@@ -1,31 +1,23 @@
-"""The election's definition, as an operator writes it."""
+"""An election's definition: what is voted on, by whom, where and when. It never changes after `init`."""
 
-import re
-import tomllib
 from datetime import UTC, datetime
 from datetime import date as Day
-from pathlib import Path
-from typing import Annotated, Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import msgspec
 
-from ballotbox.election.places import Place, checked_place, state_code
+from ballotbox.election.contests.contest import Contest
+from ballotbox.election.contests.marks import word_for
+from ballotbox.election.layout import Layout
+from ballotbox.election.places import PlaceLevels, Places
 from tallyroom_kit.errors import Invalid, TallyroomError
-from tallyroom_kit.text import caseless, clean_text, clean_texts, name_key
+from tallyroom_kit.text import caseless, clean_text, clean_texts
 
-CANDIDATES_MAX = 100
-_FILE_BYTES_MAX = 1 << 20
-_TITLE_BYTES_MAX = 256
-_CANDIDATE_ID = re.compile(r"[a-z0-9-]{1,32}")
+MAIN_CONTEST = "main"
 
 
-class Candidate(msgspec.Struct, forbid_unknown_fields=True):
-    id: str
-    name: str
-    party: str | None = None
-
-
-class Report(msgspec.Struct, forbid_unknown_fields=True):
+class ReportHeading(msgspec.Struct, forbid_unknown_fields=True):
     """What a NIST report must state and Tallyroom cannot know."""
 
     issuer: str
@@ -36,28 +28,56 @@ class Report(msgspec.Struct, forbid_unknown_fields=True):
     ]
 
 
-class Definition(msgspec.Struct, forbid_unknown_fields=True):
+class Login(msgspec.Struct, forbid_unknown_fields=True):
+    """Whose JWTs prove who a voter is, and which web pages may send them."""
+
+    issuer: str
+    audience: str
+    jwks_url: str
+    origins: list[str] = []
+
+
+class Definition(msgspec.Struct, forbid_unknown_fields=True, dict=True):
     name: str
-    candidates: list[Candidate]
+    contests: list[Contest]
     opens_at: datetime | None = None
+    opens_on_command: bool = False
     closes_at: datetime | None = None
     results: Literal["on_release", "live"] = "on_release"
     voter_ids: Literal["ignore_case", "exact"] = "ignore_case"
-    electors: dict[str, Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]] = {}
-    default_place: Place | None = None
-    report: Report | None = None
+    eligible: int | None = None
+    votes_per_voter: int = 1
+    place_levels: PlaceLevels | None = msgspec.field(default=None, name="places")  # None is the US.
+    default_place: dict[str, str] | None = None
+    login: Login | None = None
+    report: ReportHeading | None = None
+
+    @cached_property
+    def places(self) -> Places:
+        return Places(self.place_levels, self.default_place)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout(self.contests, self.places)
 
     @property
-    def candidate_ids(self) -> list[str]:
-        return [candidate.id for candidate in self.candidates]
+    def only_contest(self) -> Contest | None:
+        """With one contest, a vote may give just `candidate`, and results have its figures at the top."""
+        return self.contests[0] if len(self.contests) == 1 else None
 
-    def candidate_id(self, text: str) -> str:
+    def contest_position(self, contest_id: str) -> int:
+        if (position := self.layout.positions.get(contest_id.strip().lower())) is None:
+            some = ", ".join(list(self.layout.positions)[:20]) + ", ..." * (len(self.contests) > 20)
+            raise TallyroomError(f"there is no contest {contest_id!r}: the contests are {some}")
+        return position
+
+    def candidate_id(self, contest: int, text: str) -> str:
         """The candidate that an id or a name stands for."""
-        key = name_key(clean_text("candidate", text))
-        for candidate in self.candidates:
-            if key in (candidate.id, name_key(candidate.name)):
-                return candidate.id
-        raise Invalid("unknown_candidate", f"candidate {text.strip()!r} is not in this election")
+        if (mark := self.layout.reader(contest).candidate(text := clean_text("candidate", text))) is None:
+            raise Invalid(
+                "unknown_candidate", f"candidate {text!r} is not in contest {self.contests[contest].id}"
+            )
+        return word_for(self.contests[contest], mark)
 
     def voter_id(self, text: str) -> str:
         """The one form that every spelling of this voter's id takes."""
@@ -70,6 +90,22 @@ class Definition(msgspec.Struct, forbid_unknown_fields=True):
         return text if self.voter_ids == "exact" else caseless(text)
 
 
+def with_contests(settings: dict[str, Any]) -> dict[str, Any]:
+    """Makes one plurality contest of top-level `candidates`, which short files and format 1 have."""
+    if "candidates" not in settings:
+        return settings
+    if "contests" in settings:
+        raise TallyroomError(
+            "it has both [[candidates]] and [[contests]]: give each contest its own candidates"
+        )
+    settings = dict(settings)
+    contest: dict[str, Any] = {
+        key: settings.pop(key) for key in ("candidates", "electors") if key in settings
+    }
+    settings["contests"] = [contest | {"id": MAIN_CONTEST, "name": settings.get("name", "")}]
+    return settings
+
+
 def with_offset(field: str, moment: datetime) -> datetime:
     if moment.tzinfo is None:
         example = f"{moment.isoformat()}-05:00"
@@ -79,62 +115,3 @@ def with_offset(field: str, moment: datetime) -> datetime:
 
 def now() -> datetime:
     return datetime.now(UTC).replace(microsecond=0)
-
-
-def read_definition(path: Path, encoding: str = "utf-8-sig") -> Definition:
-    try:
-        with path.open(encoding=encoding) as file:
-            text = file.read(_FILE_BYTES_MAX + 1)
-        if len(text) > _FILE_BYTES_MAX:
-            raise TallyroomError("an election file is at most 1 MiB")
-        return _checked(msgspec.convert(tomllib.loads(text), Definition))
-    except UnicodeError:
-        problem = "it is not in the expected encoding: save it as UTF-8, or name its own with --encoding"
-    except RecursionError:
-        problem = "it is nested too deeply"
-    except tomllib.TOMLDecodeError as error:
-        problem = f"it is not valid TOML: {error}"
-        if re.search("[\u2018\u2019\u201c\u201d]", text):
-            problem += '; it has curly quotes, and TOML needs straight ones (")'
-    except (ValueError, msgspec.ValidationError, TallyroomError) as error:
-        problem = str(error).replace("`$.", "`")
-    raise TallyroomError(f"{path}: {problem}")
-
-
-def _checked(definition: Definition) -> Definition:
-    definition.name = clean_text("name", definition.name, _TITLE_BYTES_MAX)
-    _check_candidates(definition.candidates)
-    opens = definition.opens_at and with_offset("opens_at", definition.opens_at)
-    closes = definition.closes_at and with_offset("closes_at", definition.closes_at)
-    if opens and closes and closes <= opens:
-        raise TallyroomError("closes_at must be after opens_at")
-    electors: dict[str, int] = {}
-    for state, number in definition.electors.items():
-        if (code := state_code(state)) in electors:
-            raise TallyroomError(f"electors names {code} twice")
-        electors[code] = number
-    definition.electors = electors
-    if place := definition.default_place:
-        definition.default_place = checked_place(place.state, place.city, place.zip)
-    if report := definition.report:
-        report.issuer = clean_text("issuer", report.issuer, _TITLE_BYTES_MAX)
-        report.issuer_abbreviation = clean_text("issuer_abbreviation", report.issuer_abbreviation)
-    return definition
-
-
-def _check_candidates(candidates: list[Candidate]) -> None:
-    if not 1 <= len(candidates) <= CANDIDATES_MAX:
-        raise TallyroomError(f"an election has 1 to {CANDIDATES_MAX} candidates, not {len(candidates)}")
-    taken: set[str] = set()
-    for candidate in candidates:
-        if not _CANDIDATE_ID.fullmatch(candidate.id):
-            raise TallyroomError(f"candidate id {candidate.id!r} must be 1 to 32 of a-z, 0-9 and '-'")
-        candidate.name = clean_text(f"the name of {candidate.id}", candidate.name)
-        candidate.party = (
-            clean_text(f"the party of {candidate.id}", candidate.party) if candidate.party else None
-        )
-        # A vote may give either, so no id or name may stand for two people.
-        spellings = {candidate.id, name_key(candidate.name)}
-        if shared := spellings & taken:
-            raise TallyroomError(f"two candidates share the id or name {min(shared)!r}")
-        taken |= spellings

@@ -1,21 +1,30 @@
 """The one interface under the protocol. Each method is a single attempt, and every read is strong.
 
-A value is text. A vote item's is empty, and a counter's is `"{votes} {epoch}"`. Any method may raise
-`Unavailable`; `Store` adds the retries.
+A value is text. Any method may raise `Unavailable`; `Store` adds the retries.
 """
 
-from collections.abc import Iterable
+from enum import StrEnum
 from typing import NamedTuple, Protocol
 
-import msgspec
-
 from ballotbox.records.keys import Key
+
+
+class Kind(StrEnum):
+    """Tells an engine where and how to keep an item. It never has to look inside a key."""
+
+    VOTE = "vote"
+    VOTER = "voter"
+    ENTRY = "entry"  # Of the journal.
+    LEAD_COUNTER = "lead counter"  # Its value is a number, `stamped` with an epoch.
+    MARKS_COUNTER = "marks counter"  # Its value is any text, `stamped` with an epoch.
+    RECORD = "record"  # Anything else.
 
 
 class Traits(NamedTuple):
     """What the protocol needs to know of an engine."""
 
     votes_per_commit: int
+    characters_per_commit: int  # Of marks, districts and write-in names, which all go into one journal entry.
     commits_in_flight: int
     keys_per_call: int
     calls_in_flight: int
@@ -32,6 +41,7 @@ class Commit(NamedTuple):
     voter_keys: list[Key]
     voter_values: list[str]
     vote_keys: list[Key]
+    vote_values: list[str]
     entry_key: Key
     entry_value: str
 
@@ -49,6 +59,7 @@ class Query(NamedTuple):
     span: tuple[str, str] | None = None  # The first and last sort key, both included.
     descending: bool = False
     limit: int | None = None
+    kind: Kind = Kind.RECORD
 
 
 class Page(NamedTuple):
@@ -62,36 +73,32 @@ class Page(NamedTuple):
 class Table(Protocol):
     traits: Traits
 
-    async def get(self, wanted: list[Key]) -> tuple[dict[Key, str], list[Key]]:
+    async def get(self, wanted: list[Key], kind: Kind) -> tuple[dict[Key, str], list[Key]]:
         """The items found, and the keys that were left unread."""
 
     async def query(self, query: Query, cursor: Key | None) -> Page: ...
 
     async def scan(self, segment: int, cursor: Key | None) -> Page: ...
 
-    async def swap(self, key: Key, old: str | None, new: str) -> bool:
+    async def swap(self, key: Key, old: str | None, new: str, kind: Kind) -> bool:
         """Writes `new` only if the item holds `old`, where None means absent."""
 
     async def commit(self, commit: Commit) -> Refusal | None: ...
 
     async def add(self, sums: dict[Key, int], epoch: int) -> dict[Key, int]:
-        """Adds each sum to its counter unless that has reached `epoch`. Returns the sums still to add."""
+        """Adds each sum to its lead counter unless that has reached `epoch`. Returns those still to add."""
 
-    async def overwrite(self, items: dict[Key, str | None]) -> None:
+    async def advance(self, values: dict[Key, str], epoch: int) -> dict[Key, str]:
+        """Replaces each marks counter unless it has reached `epoch`. Returns those still to replace."""
+
+    async def overwrite(self, items: dict[Key, str | None], kind: Kind) -> None:
         """Writes each item, or deletes it for None, on no condition. Only `recover` may do that."""
 
 
-def counter_value(votes: int, epoch: int) -> str:
-    return f"{votes} {epoch}"
+def stamped(content: str | int, epoch: int) -> str:
+    return f"{content} {epoch}"
 
 
-def votes_and_epochs(values: Iterable[str | None]) -> tuple[list[int], list[int]]:
-    """Of many counters at once. One that is absent has no votes, at epoch 0."""
-    text = " ".join([value or "0 0" for value in values]).replace(" ", ",")
-    numbers = msgspec.json.decode(f"[{text}]", type=list[int])
-    return numbers[::2], numbers[1::2]
-
-
-def votes_and_epoch(value: str | None) -> tuple[int, int]:
-    [votes], [epoch] = votes_and_epochs([value])
-    return votes, epoch
+def unstamped(value: str) -> tuple[str, int]:
+    content, _, epoch = value.rpartition(" ")
+    return content, int(epoch)

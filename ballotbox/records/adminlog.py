@@ -10,6 +10,9 @@ from ballotbox.engines.table import Query
 from ballotbox.records import keys
 from ballotbox.store import Store, encoded
 
+_LOT = "lot"
+_NO_END = 10**12 - 1
+
 
 class Act(msgspec.Struct):
     at: datetime
@@ -19,12 +22,61 @@ class Act(msgspec.Struct):
 
 
 async def record_act(store: Store, act: str, detail: str = "") -> None:
-    entry = encoded(Act(now(), act, detail, secrets.token_hex(8)))
     last = await store.last(keys.LOG)
     sequence = int(keys.sort_key_of(last[0])) + 1 if last else 0
-    while await store.swap(keys.key(keys.LOG, keys.numbered(sequence)), None, entry) != entry:
+    entry = _entry(act, detail)
+    while not await _put(store, sequence, entry):
         sequence += 1
 
 
+def _entry(act: str, detail: str) -> str:
+    return encoded(Act(now(), act, detail, secrets.token_hex(8)))
+
+
+async def _put(store: Store, sequence: int, entry: str) -> bool:
+    return await store.swap(keys.key(keys.LOG, keys.numbered(sequence)), None, entry) == entry
+
+
+class Log:
+    """The log as far as it has been read. It only grows."""
+
+    def __init__(self) -> None:
+        self.values: list[str] = []  # As they are stored, which is what a checkpoint commits to.
+        self.acts: list[Act] = []
+        self._next = 0
+
+    async def catch_up(self, store: Store) -> "Log":
+        span = keys.numbered(start := self._next), keys.numbered(_NO_END)
+        found = await store.items(Query(keys.LOG, span))
+        sequences = [int(keys.sort_key_of(key)) for key in found]
+        if sequences != list(range(start, start + len(found))):
+            # A query can pass an entry just before it is written, and see the next. A second one cannot miss
+            # it.
+            found = await store.items(Query(keys.LOG, (span[0], keys.numbered(sequences[-1]))))
+        for key, value in found.items():
+            if (sequence := int(keys.sort_key_of(key))) >= self._next:
+                self.acts.append(msgspec.json.decode(value, type=Act))
+                self.values.append(value)
+                self._next = sequence + 1
+        return self
+
+    def lots(self) -> dict[str, list[str]]:
+        """By contest, the candidates who have lost a draw, in order."""
+        lots: dict[str, list[str]] = {}
+        for act in self.acts:
+            if act.act == _LOT:
+                contest, _, rest = act.detail.partition(": ")
+                lots.setdefault(contest, []).append(rest.split()[0])
+        return lots
+
+    async def record_lot(self, store: Store, contest: str, candidate: str) -> bool:
+        """False, with nothing written, if the log has grown since it was read: the tie may be settled."""
+        return await _put(store, self._next, _entry(_LOT, f"{contest}: {candidate} lost the draw"))
+
+
+async def read_log(store: Store) -> Log:
+    return await Log().catch_up(store)
+
+
 async def read_acts(store: Store) -> list[Act]:
-    return [msgspec.json.decode(value, type=Act) for value in (await store.items(Query(keys.LOG))).values()]
+    return (await read_log(store)).acts

@@ -1,6 +1,7 @@
-"""Epochs: agreed cuts through the journal, each with the running totals up to it."""
+"""Epochs: agreed cuts through the journal. Each is the stretch that one fold moves into the counters."""
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from ballotbox.engines.table import Query
 from ballotbox.records import keys
@@ -13,14 +14,12 @@ class Epoch(msgspec.Struct, frozen=True):
     number: int = 0
     at: float = 0  # Unix time of the cut.
     ends: list[int] = []  # Each lane's first slot after the cut.
-    totals: dict[str, list[int]] = {}  # By state, in the order of the election's candidates.
-    timeline: list[tuple[int, int]] = []  # Unix time and turnout, thinned as it grows.
+    ballots: int = 0  # Up to the cut.
     final: bool = False  # The cut reaches the seal of every lane.
-    done: bool = True  # Counters, directory and board have all been written.
-
-    @property
-    def total(self) -> int:
-        return sum(map(sum, self.totals.values()))
+    done: bool = True  # Counters, directory, totals and board have all been written.
+    # Format 1 had these here, where format 2 has the `Totals` record.
+    totals: dict[str, list[int]] | UnsetType = UNSET
+    timeline: list[tuple[int, int]] | UnsetType = UNSET
 
 
 def epoch_key(number: int) -> keys.Key:
@@ -28,7 +27,15 @@ def epoch_key(number: int) -> keys.Key:
 
 
 def decode_epoch(value: str) -> Epoch:
-    return msgspec.json.decode(value, type=Epoch)
+    epoch = msgspec.json.decode(value, type=Epoch)
+    if epoch.totals is UNSET:
+        return epoch
+    return msgspec.structs.replace(epoch, ballots=sum(map(sum, epoch.totals.values())))
+
+
+async def epochs_between(store: Store, first: int, last: int) -> list[Epoch]:
+    found = await store.items(Query(keys.EPOCHS, (keys.numbered(first), keys.numbered(last))))
+    return list(map(decode_epoch, found.values()))
 
 
 async def newest_epochs(store: Store) -> list[Epoch]:

@@ -1,103 +1,224 @@
-"""The journal: numbered lanes of entries, one entry per commit, with a label for each vote in it.
+"""The journal: numbered lanes of entries, one entry for each commit, which lists the commit's ballots.
 
 A slot is written only once the slot before it exists, and nothing is written after a seal.
 """
 
 import time
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, NewType, cast
 
-from ballotbox.engines.table import Query
+from ballotbox.election.layout import Districts, Marks, WriteIns
+from ballotbox.engines.table import Kind, Query
 from ballotbox.records import keys
+from ballotbox.records.keys import Key
+from ballotbox.records.votes import BallotId, Label
+from ballotbox.secret import ResendMark
 from ballotbox.store import Store
 from tallyroom_kit.tasks import fan_out
 
 SEAL = "seal"
 _NO_END = 10**12 - 1
+_TIME_DIGITS = 13
+_BETWEEN_COLUMNS = "\f"
+_LABELS, _BALLOTS, _ZIPS, _DISTRICTS, _MARKS, _WRITE_INS, _RESEND_MARKS, _CHANNELS = range(8)
+
+Nonce = NewType("Nonce", str)  # Names one attempt to commit.
+Channel = NewType("Channel", str)  # How a ballot came.
+LINK, LOGIN, IMPORT, UNKNOWN = map(Channel, ("link", "login", "import", "unknown"))
 
 
-def entry_value(nonce: str, labels: list[str]) -> str:
-    """Starts with the time at a fixed width, so that entries sort by it."""
-    return "\n".join([f"{round(time.time() * 1000):013} {nonce}", *labels])
+def new_nonce(writer: str, attempt: int) -> Nonce:
+    return Nonce(f"{writer}-{attempt:x}")
 
 
-def entry_time(value: str) -> float:
-    return int(value[:13]) / 1000
+def entry_names_voters(nonce: Nonce) -> bool:
+    """Whether the entry that was written with this nonce has all its columns.
+
+    Format 1's nonces have no dash.
+    """
+    return "-" in nonce
 
 
-def entry_nonce(value: str) -> str:
-    return value[14:].partition("\n")[0]
+def key_channel(station_name: str) -> Channel:
+    return Channel(f"key {station_name}")
 
 
-def entry_labels(value: str) -> list[str]:
-    return value.split("\n")[1:]
+class Slot(NamedTuple):
+    lane: int
+    number: int
+
+
+def lane_partition(lane: int) -> str:
+    return f"{keys.JOURNAL_PREFIX}{lane}"
+
+
+def entry_key(slot: Slot) -> Key:
+    return keys.key(lane_partition(slot.lane), keys.numbered(slot.number))
+
+
+def slot_of(key: Key) -> Slot:
+    return Slot(int(keys.partition_of(key).removeprefix(keys.JOURNAL_PREFIX)), int(keys.sort_key_of(key)))
+
+
+def entry_value(
+    nonce: Nonce,
+    labels: Sequence[Label],
+    ballots: Sequence[BallotId] = (),
+    zips: Sequence[str] = (),
+    districts: Sequence[Districts] = (),
+    marks: Sequence[Marks] = (),
+    write_ins: Sequence[WriteIns] = (),
+    resend_marks: Sequence[ResendMark] = (),
+    channels: Sequence[Channel] = (),
+) -> str:
+    """Columns with a line for each ballot. One that has only empty lines is left empty."""
+    heading = "\n".join([f"{round(time.time() * 1000):0{_TIME_DIGITS}} {nonce}", *labels])
+    columns = [
+        "\n".join(lines) if any(lines) else ""
+        for lines in (ballots, zips, districts, marks, write_ins, resend_marks)
+    ]
+    by_channel = "\n".join(f"{count} {channel}" for channel, count in Counter(channels).items())
+    return _BETWEEN_COLUMNS.join([heading, *columns, by_channel]).rstrip(_BETWEEN_COLUMNS)
+
+
+class Entry:
+    """Each column is split when it is first wanted. An entry of format 1 has only labels."""
+
+    def __init__(self, value: str) -> None:
+        self.value = value
+        self._columns = value.split(_BETWEEN_COLUMNS)
+        self._columns += [""] * (_CHANNELS + 1 - len(self._columns))
+
+    def _lines(self, column: int) -> list[Any]:
+        return self._columns[column].split("\n") if self._columns[column] else [""] * len(self.labels)
+
+    @property
+    def time(self) -> float:
+        return int(self.value[:_TIME_DIGITS]) / 1000
+
+    @property
+    def nonce(self) -> Nonce:
+        return Nonce(self._columns[_LABELS][_TIME_DIGITS + 1 :].partition("\n")[0])
+
+    @cached_property
+    def labels(self) -> list[Label]:
+        return cast(list[Label], self._columns[_LABELS].split("\n")[1:])
+
+    @property
+    def names_voters(self) -> bool:
+        return bool(self._columns[_BALLOTS])
+
+    @property
+    def has_marks(self) -> bool:
+        return bool(self._columns[_MARKS])
+
+    @property
+    def ballots(self) -> list[BallotId]:
+        return self._lines(_BALLOTS)
+
+    @property
+    def zips(self) -> list[str]:
+        return self._lines(_ZIPS)
+
+    @property
+    def districts(self) -> list[Districts]:
+        return self._lines(_DISTRICTS)
+
+    @property
+    def marks(self) -> list[Marks]:
+        return self._lines(_MARKS)
+
+    @property
+    def write_ins(self) -> list[WriteIns]:
+        return self._lines(_WRITE_INS)
+
+    @property
+    def resend_marks(self) -> list[ResendMark]:
+        """Only where a voter has several ballots: there `recover` needs them to rebuild a voter item."""
+        return self._lines(_RESEND_MARKS)
+
+    @property
+    def channels(self) -> dict[Channel, int]:
+        if not self._columns[_CHANNELS]:
+            return {UNKNOWN: len(self.labels)} if self.labels else {}
+        lines = (line.partition(" ") for line in self._columns[_CHANNELS].split("\n"))
+        return {Channel(channel): int(count) for count, _, channel in lines}
 
 
 class Head(NamedTuple):
-    """A lane's next free slot, and the entry before it."""
+    """A lane's next free slot, and the entry or seal before it."""
 
-    slot: int
+    slot: Slot
     last_value: str | None
 
 
 async def read_head(store: Store, lane: int) -> Head:
-    last = await store.last(keys.lane(lane))
-    return Head(int(keys.sort_key_of(last[0])) + 1, last[1]) if last else Head(0, None)
+    if last := await store.last(lane_partition(lane), Kind.ENTRY):
+        return Head(Slot(lane, slot_of(last[0]).number + 1), last[1])
+    return Head(Slot(lane, 0), None)
 
 
-class Stretch(NamedTuple):
-    labels: Counter[str]  # In the order of first use.
-    ends: list[int]  # Each lane's first slot that was not summed. A seal is never passed.
+class Cut(NamedTuple):
+    """How far a reading came."""
+
+    ends: list[int]  # Each lane's first slot that was not read. A seal is never passed.
     sealed: bool  # Every lane ended at its seal.
 
 
-async def sum_between(store: Store, starts: list[int], ends: list[int]) -> Stretch:
-    return await _sum(store, [_Reader(store, lane, starts, end) for lane, end in enumerate(ends)], None)
+# Is given some entries at a time, by lane. Each lane's entries come in the order of their slots.
+Take = Callable[[dict[int, list[Entry]]], None]
 
 
-async def sum_tail(store: Store, starts: list[int], lanes: int, enough_votes: int | None = None) -> Stretch:
-    """Every entry from `starts` on that was there when the call began, unless `enough_votes` come first."""
+async def read_between(store: Store, starts: list[int], ends: list[int], take: Take) -> Cut:
+    return await _read(
+        store, [_Reader(store, lane, starts, end) for lane, end in enumerate(ends)], take, None
+    )
+
+
+async def read_tail(
+    store: Store, starts: list[int], lanes: int, take: Take, enough: int | None = None
+) -> Cut:
+    """Every entry from `starts` on that was there when the call began, unless `enough` ballots come first."""
     readers = [_Reader(store, lane, starts, _NO_END) for lane in range(max(lanes, len(starts)))]
-    return await _sum(store, readers, enough_votes)
+    return await _read(store, readers, take, enough)
 
 
-async def _sum(store: Store, readers: list["_Reader"], enough_votes: int | None) -> Stretch:
-    labels: Counter[str] = Counter()
-    votes = 0
+async def _read(store: Store, readers: list["_Reader"], take: Take, enough: int | None) -> Cut:
+    ballots = 0
     while unfinished := [reader for reader in readers if not reader.finished]:
         pages = await fan_out(_Reader.next_entries, unfinished, store.traits.calls_in_flight)
-        # By time across lanes, so that a city's first spelling comes first.
-        for value in sorted((value for page in pages for value in page), key=entry_time):
-            labels.update(entry := entry_labels(value))
-            votes += len(entry)
-        if enough_votes and votes >= enough_votes:
+        take({reader.lane: page for reader, page in zip(unfinished, pages, strict=True) if page})
+        ballots += sum(len(entry.labels) for page in pages for entry in page)
+        if enough and ballots >= enough:
             break
-    return Stretch(labels, [reader.slot for reader in readers], all(reader.sealed for reader in readers))
+    return Cut([reader.slot for reader in readers], all(reader.sealed for reader in readers))
 
 
 class _Reader:
     """Reads one lane a page at a time, without ever stepping over a slot."""
 
     def __init__(self, store: Store, lane: int, starts: list[int], end: int) -> None:
-        self._store, self._lane, self._end = store, lane, end
+        self._store, self.lane, self._end = store, lane, end
         self._patience = store.patience()
         self.slot = starts[lane] if lane < len(starts) else 0
         self.sealed = False
         self.finished = self.slot >= end
 
-    async def next_entries(self) -> list[str]:
+    async def next_entries(self) -> list[Entry]:
         span = keys.numbered(self.slot), keys.numbered(self._end - 1)
-        async for page in self._store.pages(Query(keys.lane(self._lane), span)):
+        async for page in self._store.pages(Query(lane_partition(self.lane), span, kind=Kind.ENTRY)):
             if page.keys:
                 break
         entries = []
         for key, value in zip(page.keys, page.values, strict=True):
-            if key != keys.journal_entry(self._lane, self.slot):
+            if key != entry_key(Slot(self.lane, self.slot)):
                 break
             if value == SEAL:
                 self.sealed = True
                 break
-            entries.append(value)
+            entries.append(Entry(value))
             self.slot += 1
         read_all = len(entries) == len(page.keys) and page.cursor is None
         self.finished = self.sealed or self.slot == self._end or (read_all and self._end == _NO_END)
@@ -105,5 +226,5 @@ class _Reader:
             self._patience.reset()
         elif not self.finished:
             # A query is no snapshot: it can pass a slot just before that is written, and see the next.
-            await self._patience.wait(f"journal lane {self._lane} lacks slot {self.slot}")
+            await self._patience.wait(f"journal lane {self.lane} lacks slot {self.slot}")
         return entries

@@ -20,6 +20,7 @@ class Polls(msgspec.Struct, frozen=True):
     stage: Literal["open", "closed", "released"] = "open"
     lanes: int = 0
     extended_to: datetime | None = None
+    opened_at: datetime | None = None  # By `tallyroom open`, where the election waits for that.
 
     def closes_at(self, election: Election) -> datetime | None:
         return self.extended_to or election.definition.closes_at
@@ -29,7 +30,8 @@ class Polls(msgspec.Struct, frozen=True):
         if self.stage != "open":
             return self.stage
         opens, closes = election.definition.opens_at, self.closes_at(election)
-        if opens and time.time() < opens.timestamp():
+        awaits_command = election.definition.opens_on_command and not self.opened_at
+        if awaits_command or (opens and time.time() < opens.timestamp()):
             return "scheduled"
         if closes and time.time() >= closes.timestamp():
             return "ended"

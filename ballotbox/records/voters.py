@@ -1,31 +1,71 @@
-"""The voter item: proof that a voter has voted, and of where the vote went."""
+"""The voter item: proof that a voter has cast a ballot, and of where it went.
 
-from typing import NamedTuple
+A voter who may cast several has one item for each, numbered from 1 without a gap, under one partition key.
+"""
 
-from ballotbox.records import keys
-from ballotbox.records.keys import Destination, Key
+from collections.abc import Iterable
+from typing import NamedTuple, cast
+
+from ballotbox.engines.table import Kind
+from ballotbox.records import journal, keys
+from ballotbox.records.journal import Nonce, Slot
+from ballotbox.records.keys import Key
+from ballotbox.records.votes import BallotId, Destination, Label, VoteKey, ballot_id, pseudonym_and_number
+from ballotbox.secret import Pseudonym, ResendMark
 from ballotbox.store import Store
+from tallyroom_kit.tasks import together
+
+PREFIX = "@"
+
+
+def first_voter_keys(pseudonyms: Iterable[Pseudonym]) -> list[Key]:
+    return cast(list[Key], [f"@{pseudonym}\0voter" for pseudonym in pseudonyms])
+
+
+def voter_key(pseudonym: Pseudonym, number: int = 1) -> Key:
+    [first] = first_voter_keys([pseudonym])
+    return first if number == 1 else Key(f"{first}#{number}")
+
+
+def voter_key_of(ballot: BallotId) -> Key:
+    return voter_key(*pseudonym_and_number(ballot))
+
+
+def pseudonym_of(key: Key) -> Pseudonym:
+    return Pseudonym(key[1 : key.index(keys.SEPARATOR)])
+
+
+def ballot_of(key: Key) -> BallotId:
+    return ballot_id(pseudonym_of(key), int(keys.sort_key_of(key).partition("#")[2] or 1))
+
+
+def voter_values(
+    labels: list[Label], zips: list[str], resend_marks: list[ResendMark], slot: Slot, nonce: Nonce
+) -> list[str]:
+    """The items of one commit, as `VoterRecord` reads them."""
+    commit = f"{slot.lane}\t{slot.number}\t{nonce}"
+    columns = zip(labels, zips, resend_marks, strict=True)
+    return [f"{label}\t{zip_code}\t{mark}\t{commit}" for label, zip_code, mark in columns]
 
 
 class VoterRecord(NamedTuple):
-    """Stored as its fields joined by tabs."""
-
-    label: str
+    label: Label
     zip: str
-    resend_mark: str  # Empty when the vote had no request_id.
-    lane: int
-    slot: int
-    nonce: str  # Of the commit attempt that wrote it.
+    resend_mark: ResendMark  # Empty when the vote had no request_id.
+    slot: Slot  # Of its journal entry.
+    nonce: Nonce  # Of the commit attempt that wrote it.
 
     @classmethod
     def decode(cls, value: str) -> "VoterRecord":
-        label, zip_code, resend_mark, lane, slot, nonce = value.split("\t")
-        return cls(label, zip_code, resend_mark, int(lane), int(slot), nonce)
+        label, zip_code, mark, lane, number, nonce = value.split("\t")
+        return cls(Label(label), zip_code, ResendMark(mark), Slot(int(lane), int(number)), Nonce(nonce))
 
-    def vote_key(self, voter_key: Key) -> Key:
-        destination = Destination.from_label(self.label)
-        shard = keys.sharded(destination.partition, destination.shard)
-        return keys.vote(shard, self.zip, keys.pseudonym_of(voter_key))
+    def encode(self) -> str:
+        return voter_values([self.label], [self.zip], [self.resend_mark], self.slot, self.nonce)[0]
+
+    def vote_key(self, key: Key) -> Key:
+        """`key` is this item's own."""
+        return VoteKey(Destination.parse(self.label).shard, self.zip, ballot_of(key)).key
 
 
 async def whole_votes(store: Store, voter_items: dict[Key, str]) -> dict[Key, VoterRecord]:
@@ -36,18 +76,25 @@ async def whole_votes(store: Store, voter_items: dict[Key, str]) -> dict[Key, Vo
     records = {key: VoterRecord.decode(value) for key, value in voter_items.items()}
     if store.traits.commits_show_whole:
         return records
-    parts = {
-        key: (record.vote_key(key), keys.journal_entry(record.lane, record.slot))
-        for key, record in records.items()
+    votes = {key: record.vote_key(key) for key, record in records.items()}
+    entries = {key: journal.entry_key(record.slot) for key, record in records.items()}
+    seen_votes, seen_entries = await together(
+        store.get(sorted(set(votes.values())), Kind.VOTE),
+        store.get(sorted(set(entries.values())), Kind.ENTRY),
+    )
+    return {
+        k: record for k, record in records.items() if votes[k] in seen_votes and entries[k] in seen_entries
     }
-    seen = await store.get(sorted({part for pair in parts.values() for part in pair}))
-    return {key: record for key, record in records.items() if all(part in seen for part in parts[key])}
 
 
-async def find_voter(store: Store, pseudonym: str) -> VoterRecord | None:
-    key, patience = keys.voter(pseudonym), store.patience()
-    if not (found := await store.get([key])):
-        return None
-    while not (whole := await whole_votes(store, found)):
+async def find_ballots(store: Store, pseudonym: Pseudonym, most: int = 1) -> dict[Key, VoterRecord]:
+    """The voter's first ballots, in order."""
+    wanted, patience = [voter_key(pseudonym, number) for number in range(1, most + 1)], store.patience()
+    found = await store.get(wanted, Kind.VOTER)
+    while len(whole := await whole_votes(store, found)) < len(found):
         await patience.wait("the vote's journal entry or vote item cannot be read")
-    return whole[key]
+    return {key: whole[key] for key in wanted if key in whole}
+
+
+async def who_has_voted(store: Store, pseudonyms: Iterable[Pseudonym]) -> set[Pseudonym]:
+    return set(map(pseudonym_of, await store.get(first_voter_keys(set(pseudonyms)), Kind.VOTER)))

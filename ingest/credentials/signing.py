@@ -5,11 +5,13 @@ Both are signed, so a forged one is refused without a read of the table.
 
 import base64
 import hmac
-from typing import NamedTuple
 
+from ballotbox.election.layout import NO_DISTRICTS, Districts
 from ballotbox.election.places import Place
-from ballotbox.records.keys import escaped, unescaped
-from ballotbox.secret import Keyring
+from ballotbox.records.journal import LINK
+from ballotbox.records.votes import escaped, unescaped
+from ballotbox.secret import Keyring, Receipt
+from ingest.pipeline.senders import Voter
 from tallyroom_kit.errors import Invalid
 
 STATION = "sk"
@@ -35,18 +37,12 @@ def verified(keyring: Keyring, credential: str) -> list[str]:
     return list(map(unescaped, payload.split("#")))
 
 
-class Token(NamedTuple):
-    """Fixes who votes, by receipt and so without the id, and where."""
-
-    credential: str
-    receipt: str
-    place: Place
+def issue_token(keyring: Keyring, receipt: Receipt, place: Place, districts: Districts = NO_DISTRICTS) -> str:
+    """A token fixes who votes, by receipt and so without the id, and where."""
+    return signed(keyring, TOKEN, receipt, *place, *[districts] * bool(districts))
 
 
-def issue_token(keyring: Keyring, receipt: str, place: Place) -> str:
-    return signed(keyring, TOKEN, receipt, place.state, place.city, place.zip)
-
-
-def read_token(keyring: Keyring, credential: str) -> Token:
-    receipt, *place = verified(keyring, credential)
-    return Token(credential, receipt, Place(*place))
+def read_token(keyring: Keyring, credential: str) -> Voter:
+    receipt, region, locality, zip_code, *more = verified(keyring, credential)
+    districts = Districts(more[0]) if more else NO_DISTRICTS
+    return Voter(credential, Receipt(receipt), LINK, Place(region, locality, zip_code), districts)

@@ -6,19 +6,19 @@ import hashlib
 import logging
 import secrets
 import time
+import zlib
 from datetime import datetime
-from typing import NamedTuple
 
 import msgspec
 
 from ballotbox.election.definition import now
-from ballotbox.election.places import state_code
 from ballotbox.engines.table import Query
 from ballotbox.records import keys
 from ballotbox.records.adminlog import record_act
 from ballotbox.secret import Keyring
 from ballotbox.store import Store, encoded
 from ingest.credentials.signing import STATION, bad_credential, signed, verified
+from ingest.pipeline.senders import Station
 from tallyroom_kit.errors import Invalid, TallyroomError
 from tallyroom_kit.tasks import fan_out
 from tallyroom_kit.text import clean_field, name_key
@@ -33,24 +33,21 @@ _WAIT_MAX_S = 20
 # Once a check has failed the table is probably down, and a request is better off with a quick 503.
 _DOUBT_S = 5
 _WAIT_IN_DOUBT_S = 0.25
+_PARTITIONS = [f"{keys.STATIONS_PREFIX}{number}" for number in range(64)]
 
 
 class StationRecord(msgspec.Struct, frozen=True):
     name: str
     key_hash: str
-    states: list[str]  # Empty means all.
+    states: list[str]  # The codes of its regions. Empty means all.
     created_at: datetime
     revoked_at: datetime | None = None
 
 
-class Station(NamedTuple):
-    credential: str
-    states: frozenset[str] = frozenset()
-    name: str = ""
-
-
 def _item(name: str) -> keys.Key:
-    return keys.station(name_key(clean_field("the key's name", name)))
+    """Every gateway keeps reading each key in use, which one partition could not take."""
+    folded = name_key(clean_field("the key's name", name))
+    return keys.key(_PARTITIONS[zlib.crc32(folded.encode()) % len(_PARTITIONS)], folded)
 
 
 def _hash(key: str) -> str:
@@ -61,10 +58,11 @@ def _decoded(value: str) -> StationRecord:
     return msgspec.json.decode(value, type=StationRecord)
 
 
-async def create_key(store: Store, keyring: Keyring, name: str, states: list[str]) -> str:
+async def create_key(store: Store, keyring: Keyring, name: str, regions: list[str]) -> str:
+    """`regions` are codes. Without any, the key is for all."""
     name = clean_field("the key's name", name)
     key = signed(keyring, STATION, name, secrets.token_hex(16))
-    record = StationRecord(name, _hash(key), sorted({state_code(state) for state in states}), now())
+    record = StationRecord(name, _hash(key), sorted(set(regions)), now())
 
     def claim(stored: str | None) -> str:
         if stored and not _decoded(stored).revoked_at:
@@ -72,7 +70,7 @@ async def create_key(store: Store, keyring: Keyring, name: str, states: list[str
         return encoded(record)
 
     await store.update(_item(name), claim)
-    await record_act(store, "key create", f"{name} for {', '.join(record.states) or 'all states'}")
+    await record_act(store, "key create", f"{name} for {', '.join(record.states) or 'all voters'}")
     return key
 
 
@@ -87,7 +85,7 @@ async def revoke_key(store: Store, name: str) -> None:
 
 
 async def list_keys(store: Store) -> list[StationRecord]:
-    queries = [Query(partition) for partition in keys.STATION_PARTITIONS]
+    queries = [Query(partition) for partition in _PARTITIONS]
     found = await fan_out(store.items, queries, store.traits.calls_in_flight)
     return sorted((_decoded(value) for items in found for value in items.values()), key=lambda key: key.name)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from ballotbox.election.places import state_code
+from ballotbox.election.us import state_code
 from tallyroom_kit.errors import Invalid
 
 _ZIP_AS_NUMBER = re.compile(r"([0-9]{3,5}|[0-9]{7,9})(?:[.,]0+)?|([0-9]{3,4})(-[0-9]{4})")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ballotbox.election.places import state_code
+from ballotbox.election.us import state_code
 from tallyroom_kit.columns import squashed
 from tallyroom_kit.errors import Invalid, TallyroomError
 from tallyroom_kit.sheets import Sheet

@@ -84,12 +84,13 @@ class Import:
                 rows.sent.append(row)
             except Invalid as error:
                 rows.refused.append((row, rejection(error)))
-        voters, errors = sift(self._definition.standard_ids, [vote.voter_id for vote in votes])
+        runs, errors = sift(self._definition.standard_ids, [vote.voter_id for vote in votes])
+        voters = list(itertools.chain.from_iterable(runs))
         votes = rows.without(errors, votes)
         if self._roll:
             errors = self._roll.place(votes, voters)
             votes = rows.without(errors, votes)
         if not self._zeros_are_vouched_for:
             votes = rows.without(self._numbers.twins([vote.voter_id for vote in votes]), votes)
-        self.without_address += [vote.state for vote in votes].count("")
+        self.without_address += [vote.region for vote in votes].count("")
         return Parcel(votes, set(voters), rows)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ballotbox.records import keys
 from ballotbox.records.adminlog import read_acts, record_act
+from ballotbox.records.voters import who_has_voted
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
 
@@ -40,5 +40,5 @@ async def read_issued_ids(store: Store) -> IssuedIds:
 
 async def who_voted(store: Store, keyring: Keyring, voter_ids: Iterable[str]) -> set[str]:
     ids = list(set(voter_ids))
-    by_key = dict(zip(map(keys.voter, keyring.pseudonyms(keyring.receipts(ids))), ids, strict=True))
-    return {by_key[key] for key in await store.get(list(by_key))}
+    by_pseudonym = dict(zip(keyring.pseudonyms(keyring.receipts(ids)), ids, strict=True))
+    return {by_pseudonym[pseudonym] for pseudonym in await who_has_voted(store, by_pseudonym)}

@@ -6,21 +6,19 @@ from typing import TYPE_CHECKING, Protocol
 from ballotbox.api.messages import Result, Vote
 from ballotbox.election.definition import Definition
 from ballotbox.election.ids import look_alike
-from ballotbox.records import keys
 from ballotbox.records.polls import PollsWatch
+from ballotbox.records.voters import who_has_voted
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
-from ingest.credentials.stations import Station
 from ingest.files.numeric_ids import NumericIds
 from ingest.files.scratch import IdSet
-from ingest.pipeline.checker import Checker, sift
-from ingest.pipeline.intake import ALREADY_VOTED, Intake, rejection, with_rejections
+from ingest.pipeline.checker import Checker
+from ingest.pipeline.intake import ALREADY_VOTED, Intake, checked, rejection, with_rejections
+from ingest.pipeline.senders import OPERATOR
 from tallyroom_kit.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
     from ballotbox.api.client import GatewayClient
-
-_OPERATOR = Station("local import")  # No Authorization header can claim to be this.
 
 
 class Outlet(Protocol):
@@ -57,7 +55,7 @@ class ToStore:
             votes, doubted = await self._numeric_ids.sift(votes, take_respelled=self._any_id)
         try:
             results = await self._intake.cast(
-                votes, _OPERATOR, self._watch.polls.stage == "open", self._any_id
+                votes, OPERATOR, self._watch.polls.stage == "open", self._any_id
             )
         except Invalid as error:
             raise Unavailable(str(error)) from None
@@ -65,7 +63,7 @@ class ToStore:
 
     async def stored_before(self, votes: list[Vote]) -> list[bool]:
         try:
-            return await self._intake.stored_before(votes, _OPERATOR)
+            return await self._intake.stored_before(votes, OPERATOR)
         except Invalid as error:
             raise Unavailable(str(error)) from None
 
@@ -77,7 +75,7 @@ class DryRun:
         self, definition: Definition, keyring: Keyring, store: Store | None, any_id: bool = False
     ) -> None:
         self._check = partial(
-            Checker(definition, keyring).from_station, station=_OPERATOR, take_look_alikes=True
+            Checker(definition, keyring).from_station, station=OPERATOR, take_look_alikes=True
         )
         self._numeric_ids = NumericIds(keyring, store)
         self._store = store
@@ -88,20 +86,20 @@ class DryRun:
         doubted: dict[int, Invalid] = {}
         if doubt_numbers:
             votes, doubted = await self._numeric_ids.sift(votes, take_respelled=self._any_id)
-        ballots, errors = sift(self._check, votes)
-        taken = self._seen.among(ballot.pseudonym for ballot in ballots)
+        batch, errors = checked(self._check, votes)
+        taken = self._seen.among(batch.pseudonyms)
         if self._store:
-            taken.update(map(keys.pseudonym_of, await self._store.get(list({b.voter_key for b in ballots}))))
+            taken.update(await who_has_voted(self._store, batch.pseudonyms))
         results = []
-        checked = (vote for position, vote in enumerate(votes) if position not in errors)
-        for vote, ballot in zip(checked, ballots, strict=True):
-            if ballot.pseudonym in taken:
+        good = (vote for position, vote in enumerate(votes) if position not in errors)
+        for vote, pseudonym in zip(good, batch.pseudonyms, strict=True):
+            if pseudonym in taken:
                 results.append(ALREADY_VOTED)
             elif not self._any_id and (error := look_alike(vote.voter_id)):
                 results.append(rejection(error))
             else:
                 results.append(Result("accepted"))
-                taken.add(ballot.pseudonym)
+                taken.add(pseudonym)
         self._seen.add(sorted(taken))
         return with_rejections(with_rejections(results, errors), doubted)
 

@@ -9,8 +9,9 @@ import msgspec
 
 from ballotbox.election.definition import Definition
 from ballotbox.election.ids import look_alike
-from ballotbox.election.places import Place, checked_place
-from ballotbox.records import keys
+from ballotbox.election.places import Place
+from ballotbox.records.voters import who_has_voted
+from ballotbox.records.votes import locality_key
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
 from ingest.credentials.signing import issue_token
@@ -95,9 +96,7 @@ class Roll:
                 spelled_id, state, city, zip_cell = read(cells)
                 refuse_lost_id(spelled_id)
                 voter_id = self._definition.voter_id(spelled_id)
-                place = checked_place(
-                    state, city, zip_cell := zip_from_cell(zip_cell, state), self._definition.default_place
-                )
+                place = self._definition.places.place(state, city, zip_cell := zip_from_cell(zip_cell, state))
                 self._count_city(place)
             except Invalid as error:
                 self._problems.append(f"line {line}: {error}")
@@ -121,9 +120,11 @@ class Roll:
                 advance()
 
     def _count_city(self, place: Place) -> None:
-        (cities := self._cities[place.state]).add(keys.city_key(place.city))
+        (cities := self._cities[place.region]).add(locality_key(place.locality))
         if len(cities) > CITIES_PER_STATE_MAX:
-            detail = f"{place.state} has over {CITIES_PER_STATE_MAX:,} cities: does that column hold streets?"
+            detail = (
+                f"{place.region} has over {CITIES_PER_STATE_MAX:,} cities: does that column hold streets?"
+            )
             raise Invalid("too_many_cities", detail)
 
     def _measure_number(self, voter_id: str, line: int) -> None:
@@ -160,9 +161,7 @@ class Roll:
                 receipts = keyring.receipts([voter_id for voter_id, _ in chunk])
                 wanted = list(zip(receipts, (packed for _, packed in chunk), strict=True))
                 if not_voted_in:
-                    voted = await not_voted_in.get(
-                        items := list(map(keys.voter, keyring.pseudonyms(receipts)))
-                    )
+                    voted = await who_has_voted(not_voted_in, items := keyring.pseudonyms(receipts))
                     wanted = [row for row, item in zip(wanted, items, strict=True) if item not in voted]
                 rows = []
                 for receipt, packed in wanted:

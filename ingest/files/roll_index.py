@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from ballotbox.api.messages import Vote
 from ballotbox.election.definition import Definition
 from ballotbox.election.ids import look_alike
-from ballotbox.election.places import city_name, state_code, zip_code
+from ballotbox.election.places import US_PLACES
 from ballotbox.election.towns import town_key
+from ballotbox.election.us import state_code, zip_code
 from ingest.files.cells import refuse_lost_id, respelled_number, zip_from_cell
 from ingest.files.headers import PLACE_FIELDS, ROLL_FIELDS, refuse_unread_address
 from ingest.files.issued import is_number, is_padded
@@ -58,7 +59,7 @@ class RollIndex:
                         "invalid_field", f"the roll has two places for this voter, on lines {lines}"
                     )
                 [(address, line)] = addresses.items()
-                if address != (vote.state, vote.city, vote.zip):
+                if address != (vote.region, vote.locality, vote.zip):
                     _move(vote, address, line)
             except Invalid as error:
                 errors[position] = error.with_traceback(None)
@@ -75,17 +76,17 @@ def _move(vote: Vote, address: _Address, line: int) -> None:
     """As with a token, whatever the ballot says of its place must agree with the roll."""
     state, city, zip_cell = address
     try:
-        state, city = state and state_code(state), city and city_name(city)
-        zip_text = zip_cell and zip_code(zip_from_cell(zip_cell, state or vote.state))
+        state, city = state and state_code(state), city and US_PLACES.locality(city)
+        zip_text = zip_cell and zip_code(zip_from_cell(zip_cell, state or vote.region))
     except Invalid as error:
         raise Invalid(error.status, f"on line {line} of the roll, {error}") from None
-    if state and vote.state and state_code(vote.state) != state:
+    if state and vote.region and state_code(vote.region) != state:
         raise _contradiction("state", state, line)
-    if city and vote.city and town_key(city_name(vote.city)) != town_key(city):
+    if city and vote.locality and town_key(US_PLACES.locality(vote.locality)) != town_key(city):
         raise _contradiction("city", city, line)
     if zip_text and vote.zip and zip_code(zip_from_cell(vote.zip, state)) != zip_text:
         raise _contradiction("zip", zip_text, line)
-    vote.state, vote.city, vote.zip = state or vote.state, city or vote.city, zip_text or vote.zip
+    vote.region, vote.locality, vote.zip = state or vote.region, city or vote.locality, zip_text or vote.zip
 
 
 def _contradiction(field: str, value: str, line: int) -> Invalid:

@@ -10,7 +10,9 @@ from typing import TypeVar
 import msgspec
 from aiohttp import web
 
-from ballotbox.api.messages import BATCH_VOTES_MAX, Batch, Vote
+from ballotbox.api.messages import BATCH_VOTES_MAX, Vote, VoteForms
+from ballotbox.election.definition import Definition
+from ballotbox.election.layout import CONTESTS_A_BALLOT_MAX, DISTRICTS_A_VOTER_MAX
 from tallyroom_kit.errors import Invalid
 
 T = TypeVar("T")
@@ -19,7 +21,11 @@ VOTE_BYTES_MAX = 16 << 10
 BATCH_BYTES_MAX = 10 << 20  # 10,000 votes with every field at its longest take 8.5 MB.
 _ARRIVING_BYTES_MAX = 128 << 20
 _ARRIVAL_S = 30
-_COMMAS_MAX = 30 * BATCH_VOTES_MAX
+_BYTES_A_MARK = 400
+_BATCH_BYTES_A_MARK = 512 << 10
+_LONG_BATCH_BYTES_MAX = 32 << 20
+_COMMAS_A_VOTE = 30
+_COMMAS_MAX = 1_500_000
 _ESCAPES = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 
@@ -27,8 +33,6 @@ class _LooseBatch(msgspec.Struct, forbid_unknown_fields=True):
     votes: list[msgspec.Raw]
 
 
-_VOTE = msgspec.json.Decoder(Vote)
-_BATCH = msgspec.json.Decoder(Batch)
 _LOOSE_BATCH = msgspec.json.Decoder(_LooseBatch)
 
 
@@ -85,25 +89,42 @@ def _decoded(decoder: msgspec.json.Decoder[T], body: bytes | msgspec.Raw) -> T:
         raise Invalid("invalid_json", "the body is nested too deeply") from None
 
 
-def decode_vote(body: bytes | msgspec.Raw) -> Vote:
-    return _decoded(_VOTE, body)
+class VoteDecoder:
+    """Decodes one election's votes. The limits on a body grow with the longest ballot that it can have."""
 
+    def __init__(self, definition: Definition) -> None:
+        forms, layout = VoteForms(definition.places), definition.layout
+        self._vote = msgspec.json.Decoder(forms.vote)
+        self._batch = msgspec.json.Decoder(forms.batch)
+        lengths = sorted((contest.ranks or contest.seats for contest in definition.contests), reverse=True)
+        marks = sum(lengths[:CONTESTS_A_BALLOT_MAX]) - 1 + DISTRICTS_A_VOTER_MAX * bool(layout.districts)
+        self.vote_bytes_max = VOTE_BYTES_MAX + marks * _BYTES_A_MARK
+        self.batch_bytes_max = min(BATCH_BYTES_MAX + marks * _BATCH_BYTES_A_MARK, _LONG_BATCH_BYTES_MAX)
+        self._commas_max = min((_COMMAS_A_VOTE + marks) * BATCH_VOTES_MAX, _COMMAS_MAX)
 
-def decode_batch(body: bytes) -> tuple[list[Vote], dict[int, Invalid]]:
-    """The votes, and by position the entries that are not shaped like one and so reject only themselves."""
-    if len(body) > _COMMAS_MAX and body.count(b",") > _COMMAS_MAX:  # Before they all become objects.
-        raise Invalid("too_large", f"a batch has at most {BATCH_VOTES_MAX:,} votes, and this has far more")
-    with contextlib.suppress(Invalid):
-        return _within_limit(_decoded(_BATCH, body).votes), {}
-    # Half an emoji, as from a cut string, would fail the whole body. As a NUL it fails only its field.
-    body = _ESCAPES.sub(lambda match: rb"\u0000" if match[1] else match[0], body)
-    votes, errors = [], {}
-    for position, entry in enumerate(_within_limit(_decoded(_LOOSE_BATCH, body).votes)):
-        try:
-            votes.append(decode_vote(entry))
-        except Invalid as error:
-            errors[position] = error.with_traceback(None)
-    return votes, errors
+    def vote(self, body: bytes | msgspec.Raw) -> Vote:
+        return _decoded(self._vote, body)
+
+    def batch(self, body: bytes) -> tuple[list[Vote], dict[int, Invalid]]:
+        """The votes, and by position the entries that are not shaped like one, which fail alone."""
+        if (
+            len(body) > self._commas_max and body.count(b",") > self._commas_max
+        ):  # Before they become objects.
+            raise Invalid(
+                "too_large",
+                f"a batch has at most {BATCH_VOTES_MAX:,} votes and {self._commas_max:,} commas",
+            )
+        with contextlib.suppress(Invalid):
+            return _within_limit(_decoded(self._batch, body).votes), {}
+        # Half an emoji, as from a cut string, would fail the whole body. As a NUL it fails only its field.
+        body = _ESCAPES.sub(lambda match: rb"\u0000" if match[1] else match[0], body)
+        votes, errors = [], {}
+        for position, entry in enumerate(_within_limit(_decoded(_LOOSE_BATCH, body).votes)):
+            try:
+                votes.append(self.vote(entry))
+            except Invalid as error:
+                errors[position] = error.with_traceback(None)
+        return votes, errors
 
 
 def _within_limit(votes: list[T]) -> list[T]:

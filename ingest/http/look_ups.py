@@ -6,9 +6,10 @@ import msgspec
 from aiohttp import web
 
 from ballotbox.api.messages import ElectionInfo, ReceiptQuery, TokenInfo
+from ballotbox.election.places import Place
 from ballotbox.records.polls import PollsWatch
-from ballotbox.records.voters import find_voter
-from ballotbox.secret import Keyring
+from ballotbox.records.voters import find_ballots
+from ballotbox.secret import Keyring, Receipt
 from ballotbox.store import Store
 from ingest.credentials.signing import TOKEN, bad_credential, read_token
 from ingest.http.bodies import VOTE_BYTES_MAX, Bodies
@@ -27,12 +28,12 @@ class _VoterReads:
         self._keyring = keyring
         self._under_way = 0
 
-    async def has_voted(self, receipt: str) -> bool:
+    async def ballots_cast(self, receipt: Receipt, most: int = 1) -> int:
         if self._under_way >= _READS_AT_ONCE_MAX:
             raise Invalid("unavailable", "too many receipts are being checked: ask again")
         self._under_way += 1
         try:
-            return await find_voter(self._store, self._keyring.pseudonyms([receipt])[0]) is not None
+            return len(await find_ballots(self._store, self._keyring.pseudonyms([receipt])[0], most))
         finally:
             self._under_way -= 1
 
@@ -67,30 +68,21 @@ class LookUpRoutes:
 
     async def _answer_about(self, typed_receipt: str) -> web.Response:
         receipt = typed_receipt.strip().lower()
-        if _RECEIPT.fullmatch(receipt) and await self._receipt_reads.has_voted(receipt):
+        if _RECEIPT.fullmatch(receipt) and await self._receipt_reads.ballots_cast(Receipt(receipt)):
             return json_response({"status": "recorded", "receipt": receipt})
         raise Invalid("not_found", "no vote with this receipt is recorded")
 
     async def _token(self, request: web.BaseRequest) -> web.Response:
         if not (credential := bearer(request)).startswith(TOKEN):
             raise bad_credential("send a voter token as `Authorization: Bearer`")
-        receipt = read_token(self._keyring, credential).receipt
-        return json_response(TokenInfo(await self._token_reads.has_voted(receipt), receipt))
+        voter, definition = read_token(self._keyring, credential), self._watch.election.definition
+        allowed, style = (
+            definition.votes_per_voter,
+            definition.layout.style((voter.place or Place()).region, voter.districts),
+        )
+        remaining = allowed - await self._token_reads.ballots_cast(voter.receipt, allowed)
+        contests = [definition.contests[position].id for position in style.spans]
+        return json_response(TokenInfo(not remaining, voter.receipt, remaining, contests))
 
     async def _election(self, request: web.BaseRequest) -> web.Response:
-        election = self._watch.election
-        definition = election.definition
-        return json_response(
-            ElectionInfo(
-                election.id,
-                definition.name,
-                self._watch.phase(),
-                definition.opens_at,
-                self._watch.polls.closes_at(election),
-                definition.candidates,
-                election.rehearsal,
-                definition.results,
-                definition.voter_ids,
-                definition.default_place,
-            )
-        )
+        return json_response(ElectionInfo.of(self._watch.election, self._watch.polls))

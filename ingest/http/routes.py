@@ -5,16 +5,17 @@ import time
 from aiohttp import web
 
 from ballotbox.api.messages import BatchResult, Resends, Result, Vote
-from ballotbox.election.ids import LookAlike
-from ballotbox.records.polls import Phase, PollsWatch
+from ballotbox.records.polls import PollsWatch
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
 from ingest.credentials.signing import STATION, TOKEN, bad_credential, read_token
-from ingest.credentials.stations import Station, Stations
+from ingest.credentials.stations import Stations
 from ingest.files.numeric_ids import NumericIds
-from ingest.http.bodies import BATCH_BYTES_MAX, VOTE_BYTES_MAX, Bodies, decode_batch, decode_vote
+from ingest.http.bodies import Bodies, VoteDecoder
 from ingest.http.look_ups import LookUpRoutes
+from ingest.pipeline.gathering import Gathering
 from ingest.pipeline.intake import CLOSED, Intake, with_rejections
+from ingest.pipeline.senders import Station
 from tallyroom_kit.errors import Invalid
 from tallyroom_kit.routing import Routes, bearer, json_response
 
@@ -26,10 +27,10 @@ def _credential(request: web.BaseRequest) -> str:
 
 
 def _answer(result: Result) -> web.Response:
+    if result.error:
+        raise Invalid(result.error, str(result.detail))
     if result.resent:
-        return json_response(Result("accepted", result.receipt))
-    if result is CLOSED:
-        raise Invalid("closed", str(CLOSED.detail))
+        return json_response(Result("accepted", result.receipt, remaining=result.remaining))
     return json_response(result, 201 if result.receipt else 409)
 
 
@@ -41,6 +42,8 @@ class VoteRoutes:
         self._stations = Stations(store, keyring)
         self._numeric_ids = NumericIds(keyring, store)
         self._bodies = Bodies()
+        self._decoder = VoteDecoder(watch.election.definition)
+        self._gathering = Gathering(intake)
         self._look_ups = LookUpRoutes(store, watch, keyring, self._bodies)
 
     def routes(self) -> Routes:
@@ -51,37 +54,29 @@ class VoteRoutes:
             **self._look_ups.routes(),
         }
 
-    def _phase_for_votes(self) -> Phase:
+    def _may_write(self) -> bool:
         if (phase := self._watch.phase()) == "scheduled":
             opens_at = self._watch.election.definition.opens_at
-            raise Invalid("not_open", f"the polls are not open yet: they open at {opens_at}")
-        return phase
+            raise Invalid(
+                "not_open", "the polls are not open yet" + f": they open at {opens_at}" * bool(opens_at)
+            )
+        return phase == "open"
 
     async def _vote(self, request: web.BaseRequest) -> web.Response:
-        intake, credential = self._intake, _credential(request)
+        credential, decoder = _credential(request), self._decoder
         if credential.startswith(TOKEN):
-            token = read_token(self._keyring, credential)
-            vote = decode_vote(await self._bodies.read(request, VOTE_BYTES_MAX))
-            ballots = intake.checker.from_token(vote, token)
-        else:
-            body = await self._bodies.read(request, VOTE_BYTES_MAX)
-            station = self._stations.recent(credential) or await self._stations.check(credential)
-            try:
-                ballots = intake.checker.from_station([vote := decode_vote(body)], station)
-            except LookAlike:
-                if not (standing := await intake.standing({0: vote}, station)):
-                    raise
-                return _answer(*intake.results([standing[0]]))
-        began = time.monotonic()
-        await intake.submit(ballots, self._phase_for_votes() == "open")
-        intake.meter.answer_seconds.observe(time.monotonic() - began)
-        return _answer(*intake.results(ballots))
+            voter = read_token(self._keyring, credential)
+            vote = decoder.vote(await self._bodies.read(request, decoder.vote_bytes_max))
+            return _answer(await self._gathering.from_voter(vote, voter, self._may_write()))
+        body = await self._bodies.read(request, decoder.vote_bytes_max)
+        station = self._stations.recent(credential) or await self._stations.check(credential)
+        return _answer(await self._gathering.from_station(decoder.vote(body), station, self._may_write()))
 
     async def _read_batch(self, request: web.BaseRequest) -> tuple[list[Vote], dict[int, Invalid]]:
         if (credential := _credential(request)).startswith(TOKEN):
             raise bad_credential("a batch needs a station key, not a voter token")
         await self._stations.check(credential)
-        return decode_batch(await self._bodies.read(request, BATCH_BYTES_MAX))
+        return self._decoder.batch(await self._bodies.read(request, self._decoder.batch_bytes_max))
 
     async def _station_now(self, request: web.BaseRequest) -> Station:
         """Asked once the body is in: a slow upload must not carry a key past its revocation."""
@@ -103,9 +98,7 @@ class VoteRoutes:
             votes, doubted = await self._numeric_ids.sift(votes)
         station = await self._station_now(request)
         began = time.monotonic()
-        casting = self._intake.cast(votes, station, self._phase_for_votes() == "open")
-        del votes  # Memory that is freed now is reused while it is still in the processor's cache.
-        results = await casting
+        results = await self._intake.cast(votes, station, self._may_write())
         self._intake.meter.answer_seconds.observe(time.monotonic() - began)
         self._intake.meter.votes["rejected"] += len(misshapen) + len(doubted)
         results = with_rejections(with_rejections(results, doubted), misshapen)

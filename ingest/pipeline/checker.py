@@ -1,36 +1,38 @@
-"""Turns what a client sent into a ballot, or says what is wrong with it."""
+"""Turns what clients sent into a checked batch, or says what is wrong with it.
 
-import itertools
+It works a field at a time, which is faster than a vote at a time. So one bad vote fails the whole call, and
+`sift` is the way to find out which.
+"""
+
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from ballotbox.api.messages import Vote
 from ballotbox.election.definition import Definition
 from ballotbox.election.ids import refuse_look_alikes
-from ballotbox.election.places import Place, city_name, lacks_address, state_code, zip_code, zip_codes
-from ballotbox.records import keys
-from ballotbox.records.keys import Destination
-from ballotbox.secret import Keyring
-from ingest.credentials.signing import TOKEN, Token
-from ingest.credentials.stations import Station
-from ingest.pipeline.ballot import Ballot
+from ballotbox.election.layout import NO_DISTRICTS, Districts, Lead, Marks, Packed, WriteIns
+from ballotbox.election.places import Place, lacks_address
+from ballotbox.records.votes import Destination, Label, Partition, region_of
+from ballotbox.secret import Keyring, Receipt, ResendMark, made_anonymous
+from ingest.pipeline.batch import CheckedBatch
 from ingest.pipeline.cities import CityLimit
+from ingest.pipeline.resends import resend_marks
+from ingest.pipeline.senders import Station, Voter
 from tallyroom_kit.errors import Invalid
-from tallyroom_kit.text import clean_texts, name_key
+from tallyroom_kit.text import clean_text, clean_texts, name_key
 
 T = TypeVar("T")
 R = TypeVar("R")
 _ROUTES_MAX = 300_000
 _SIFTED_PARTS = 8
+_ROW_REQUEST_ID = "row"
 
 
-def sift(
-    check: Callable[[list[T]], list[R]], items: list[T], start: int = 0
-) -> tuple[list[R], dict[int, Invalid]]:
-    """What `check` makes of the good items, and by position what is wrong with the others."""
+def sift(check: Callable[[list[T]], R], items: list[T], start: int = 0) -> tuple[list[R], dict[int, Invalid]]:
+    """What `check` makes of each run of good items, and by position what is wrong with the others."""
     try:
-        return check(items), {}
+        return [check(items)], {}
     except Invalid as error:
         if len(items) == 1:
             return [], {start: error.with_traceback(None)}
@@ -47,94 +49,182 @@ def sift(
 class Checker:
     def __init__(self, definition: Definition, keyring: Keyring) -> None:
         self._definition = definition
+        self._places = definition.places
+        self._layout = definition.layout
         self._keyring = keyring
-        # Most votes repeat a candidate, state and city that were checked before, spelled the same way.
-        self._routes: dict[str, str] = {}
-        self.cities = CityLimit()
+        # Where every ballot is one mark, the usual spellings of a candidate say all that there is to pack.
+        contest = definition.contests[0]
+        candidates = contest.candidates if self._layout.is_plain and not contest.districts else []
+        self._leads = {spelling: Lead(one.id) for one in candidates for spelling in (one.name, one.id)}
+        # Most votes repeat a lead and a place that were checked before, spelled the same way.
+        self._routes: dict[str, tuple[Label, Partition]] = {}
+        self.cities = CityLimit(self._places)
 
     def from_station(
         self, votes: list[Vote], station: Station, take_look_alikes: bool = False
-    ) -> list[Ballot]:
-        """Works a field at a time, which is faster than a vote at a time. One bad vote fails the call."""
+    ) -> CheckedBatch:
         voter_ids = self._definition.standard_ids(spelled_ids := [vote.voter_id for vote in votes])
         if not take_look_alikes:
             refuse_look_alikes(spelled_ids)
-        if place := self._definition.default_place:
-            votes = [
-                _placed(vote, place) if lacks_address(vote.state, vote.city, vote.zip) else vote
-                for vote in votes
-            ]
-        return self._ballots(votes, self._keyring.receipts(voter_ids), station)
+        if self._places.default:
+            votes = [self._with_default_place(vote) for vote in votes]
+        anonymous = [position for position, vote in enumerate(votes) if vote.anonymous]
+        for position in anonymous:
+            # No voter's id has a NUL.
+            voter_ids[position] += "\0" + name_key(clean_text("anonymous", votes[position].anonymous))
+        batch = self._checked(votes, self._keyring.receipts(voter_ids), None, station, on_paper=True)
+        request_ids = [vote.request_id for vote in votes]
+        for position in anonymous:
+            batch.pseudonyms[position] = made_anonymous(batch.pseudonyms[position])
+            request_ids[position] = _ROW_REQUEST_ID
+        batch.channels = [station.channel] * len(votes)
+        self._mark_requests(batch, request_ids, [station.credential] * len(votes))
+        return batch
 
-    def from_token(self, vote: Vote, token: Token) -> list[Ballot]:
-        place = token.place
+    def from_voters(self, sent: list[tuple[Vote, Voter]]) -> CheckedBatch:
+        """Voters mark their own ballots, so nothing that only paper has is taken."""
+        votes, voters = (
+            [self._as_credential_has_it(vote, voter) for vote, voter in sent],
+            [v for _, v in sent],
+        )
+        # A place on the roll needs no limit, since the roll has its own.
+        sender = None if all(voter.place for voter in voters) else Station("log-in", name="log-in")
+        districts = [voter.districts for voter in voters]
+        batch = self._checked(votes, [voter.receipt for voter in voters], districts, sender, on_paper=False)
+        batch.channels = [voter.channel for voter in voters]
+        self._mark_requests(
+            batch, [vote.request_id for vote in votes], [voter.credential for voter in voters]
+        )
+        return batch
+
+    def _with_default_place(self, vote: Vote) -> Vote:
+        default = self._places.default
+        return (
+            _placed(vote, default)
+            if default and lacks_address(vote.region, vote.locality, vote.zip)
+            else vote
+        )
+
+    def _as_credential_has_it(self, vote: Vote, voter: Voter) -> Vote:
+        """Whatever the vote itself says of its voter must agree."""
+        places, place = self._places, voter.place
+        if vote.anonymous:
+            raise Invalid("invalid_field", "only a station key can send anonymous ballots")
         if vote.voter_id and self._keyring.receipts([self._definition.voter_id(vote.voter_id)]) != [
-            token.receipt
+            voter.receipt
         ]:
             raise _contradiction("voter_id")
-        if vote.state and state_code(vote.state) != place.state:
-            raise _contradiction("state")
-        if vote.city and name_key(city_name(vote.city)) != name_key(place.city):
-            raise _contradiction("city")
-        if vote.zip and zip_code(vote.zip) != place.zip:
-            raise _contradiction("zip")
-        return self._ballots([_placed(vote, place)], [token.receipt], Station(token.credential))
+        if place is None:
+            if vote.districts:
+                raise Invalid("invalid_field", "a ballot that comes with a log-in cannot name districts")
+            return self._with_default_place(vote)
+        if vote.region and places.region(vote.region) != place.region:
+            raise _contradiction(places.region_field)
+        if vote.locality and name_key(places.locality(vote.locality)) != name_key(place.locality):
+            raise _contradiction(places.locality_field)
+        if vote.zip and places.zips([vote.zip]) != [place.zip]:
+            raise _contradiction(places.zip_field)
+        if vote.districts and self._layout.voter_districts(place.region, vote.districts) != voter.districts:
+            raise _contradiction("districts")
+        return _placed(vote, place)
 
-    def _ballots(self, votes: list[Vote], receipts: list[str], sender: Station) -> list[Ballot]:
-        zips = zip_codes([vote.zip for vote in votes])
-        request_ids = [vote.request_id for vote in votes if vote.request_id is not None]
-        request_ids = request_ids and clean_texts("request_id", request_ids)
-        labels, partitions = self._routes_of(votes, sender)
+    def _checked(
+        self,
+        votes: list[Vote],
+        receipts: list[Receipt],
+        districts: list[Districts] | None,
+        sender: Station | None,
+        on_paper: bool,
+    ) -> CheckedBatch:
+        """`districts` are the credentials'. Without them, each vote gives its own."""
+        count, zips = len(votes), self._places.zips([vote.zip for vote in votes])
+        known = self._leads.get
+        leads = [known(v.candidate, Lead("")) for v in votes if v.choices is None and v.districts is None]
+        if len(leads) == count and all(leads):
+            districts, marks, write_ins = [NO_DISTRICTS] * count, [Marks("")] * count, [WriteIns("")] * count
+        else:
+            regions = list(map(self._places.region, [vote.region for vote in votes]))
+            districts = districts or [
+                self._layout.voter_districts(region, vote.districts) if vote.districts else NO_DISTRICTS
+                for vote, region in zip(votes, regions, strict=True)
+            ]
+            packed = [
+                self._packed(*ballot, on_paper) for ballot in zip(votes, regions, districts, strict=True)
+            ]
+            leads, marks, write_ins = (list(column) for column in zip(*packed, strict=True))
+        labels, partitions = self._routes_of(leads, votes, sender)
         pseudonyms = self._keyring.pseudonyms(receipts)
-        ballots = list(
-            map(Ballot, map(keys.voter, pseudonyms), pseudonyms, receipts, labels, partitions, zips)
-        )
-        if request_ids:
-            marked = [b for b, vote in zip(ballots, votes, strict=True) if vote.request_id is not None]
-            requests = [
-                f"{sender.credential}\0{request_id}\0{ballot.pseudonym}\0{ballot.partition}\0{ballot.zip}"
-                for ballot, request_id in zip(marked, request_ids, strict=True)
-            ]
-            for ballot, mark in zip(marked, self._keyring.resend_marks(requests), strict=True):
-                ballot.resend_mark = mark
-        return ballots
+        return CheckedBatch(receipts, pseudonyms, labels, partitions, zips, districts, marks, write_ins)
 
-    def _routes_of(self, votes: list[Vote], sender: Station) -> tuple[list[str], list[str]]:
-        """Labels and partitions. The remembered ones are too many for the processor's cache, so each
-        is fetched once, in a tight loop, and copied."""
-        spellings = [f"{vote.candidate}\0{vote.state}\0{vote.city}" for vote in votes]
-        routes = list(map(self._routes.get, spellings, itertools.repeat("")))
-        if not all(routes):
-            routes = [
-                route or self._routes.get(spelled) or self._new_route(spelled, vote, sender)
-                for route, spelled, vote in zip(routes, spellings, votes, strict=True)
-            ]
-        parts = "\0".join(routes).split("\0") if routes else []
-        labels, partitions = parts[::2], parts[1::2]
-        if sender.states and (others := {label.split("#", 2)[1] for label in labels} - sender.states):
+    def _packed(self, vote: Vote, region: str, districts: Districts, on_paper: bool) -> Packed:
+        contest, choices = self._definition.only_contest, vote.choices
+        if vote.candidate and choices is not None:
+            raise Invalid("invalid_field", "give candidate or choices, not both")
+        if choices is None:
+            if not contest:
+                raise Invalid("invalid_field", "this election has several contests, so a vote needs choices")
+            choices = {contest.id: vote.candidate}
+        return self._layout.pack(self._layout.style(region, districts), choices, on_paper)
+
+    def _mark_requests(
+        self, batch: CheckedBatch, request_ids: list[str | None], credentials: list[str]
+    ) -> None:
+        several = self._definition.votes_per_voter > 1
+        batch.resend_marks = [ResendMark("")] * len(batch)
+        if (without := request_ids.count(None)) and several:
+            raise Invalid("invalid_field", "request_id is needed, since a voter may cast several ballots")
+        if without < len(batch):
+            given = [position for position, request_id in enumerate(request_ids) if request_id is not None]
+            clean = clean_texts(
+                "request_id", [request_id for request_id in request_ids if request_id is not None]
+            )
+            marks = resend_marks(
+                self._keyring, batch.take(given), clean, [credentials[at] for at in given], several
+            )
+            for position, mark in zip(given, marks, strict=True):
+                batch.resend_marks[position] = mark
+
+    def _routes_of(
+        self, leads: Sequence[Lead], votes: list[Vote], sender: Station | None
+    ) -> tuple[list[Label], list[Partition]]:
+        spellings = [
+            f"{lead}\0{vote.region}\0{vote.locality}" for lead, vote in zip(leads, votes, strict=True)
+        ]
+        known = self._routes.get
+        routes = [
+            known(spelled) or self._new_route(spelled, lead, vote, sender)
+            for spelled, lead, vote in zip(spellings, leads, votes, strict=True)
+        ]
+        labels = [label for label, _ in routes]
+        if sender and sender.regions and (others := set(map(region_of, labels)) - sender.regions):
             raise _not_allowed(min(others))
-        return labels, partitions
+        return labels, [partition for _, partition in routes]
 
-    def _new_route(self, spelled: str, vote: Vote, sender: Station) -> str:
-        state, city = state_code(vote.state), city_name(vote.city)
-        destination = Destination(self._definition.candidate_id(vote.candidate), state, city)
-        if sender.states and state not in sender.states:  # Before it can use up a city of that state.
-            raise _not_allowed(state)
-        if not sender.credential.startswith(TOKEN):  # A token's city is on the roll, which has its own limit.
-            self.cities.admit(state, city, sender)
+    def _new_route(
+        self, spelled: str, lead: Lead, vote: Vote, sender: Station | None
+    ) -> tuple[Label, Partition]:
+        where = Destination(lead, self._places.region(vote.region), self._places.locality(vote.locality))
+        if sender:
+            if (
+                sender.regions and where.region not in sender.regions
+            ):  # Before it can use up a locality there.
+                raise _not_allowed(where.region)
+            self.cities.admit(where.region, where.locality, sender)
         if len(self._routes) >= _ROUTES_MAX:
             self._routes.clear()
-        route = self._routes[spelled] = f"{destination.label}\0{destination.partition}"
+        route = self._routes[spelled] = where.label, where.partition
         return route
 
 
 def _placed(vote: Vote, place: Place) -> Vote:
-    return Vote(vote.voter_id, vote.candidate, place.state, place.city, place.zip, vote.request_id)
+    return Vote(
+        vote.voter_id, vote.candidate, *place, vote.request_id, vote.choices, vote.districts, vote.anonymous
+    )
 
 
-def _contradiction(field: str) -> Invalid:
+def _contradiction(field: str | None) -> Invalid:
     return Invalid("token_mismatch", f"{field} is not the one that this token was made for")
 
 
-def _not_allowed(state: str) -> Invalid:
-    return Invalid("state_not_allowed", f"this station key is not for votes in {state}")
+def _not_allowed(region: str) -> Invalid:
+    return Invalid("state_not_allowed", f"this station key is not for votes in {region}")

@@ -1,13 +1,14 @@
-"""Bounds the cities of a state, since each one costs counters and a row in every tally."""
+"""Bounds the localities of a region, since each one costs counters and a row in every tally."""
 
 import logging
 from collections import Counter, defaultdict
 
-from ballotbox.records import keys
+from ballotbox.election.places import Places
 from ballotbox.records.directory import Directory
-from ballotbox.records.epochs import last_done_epoch
+from ballotbox.records.totals import last_totals
+from ballotbox.records.votes import LocalityKey, locality_key
 from ballotbox.store import Store
-from ingest.credentials.stations import Station
+from ingest.pipeline.senders import Station
 from tallyroom_kit.errors import Invalid
 from tallyroom_kit.tasks import fan_out
 
@@ -22,18 +23,21 @@ _CITIES_CEILING = 2 * CITIES_PER_STATE_MAX
 class CityLimit:
     """A local import never calls `learn`: it counts its own cities only, so no key can stop it."""
 
-    def __init__(self) -> None:
-        self._cities: defaultdict[str, set[str]] = defaultdict(set)
+    def __init__(self, places: Places) -> None:
+        self._places = places
+        self._cities: defaultdict[str, set[LocalityKey]] = defaultdict(set)
         self._directories: dict[str, Directory] = {}
         self._added: Counter[tuple[str, str]] = Counter()  # By credential and state.
 
     def admit(self, state: str, city: str, sender: Station) -> None:
-        if (city_key := keys.city_key(city)) in (cities := self._cities[state]):
+        if (city_key := locality_key(city)) in (cities := self._cities[state]):
             return
         has_had_its_share = self._added[sender.credential, state] >= CITIES_PER_KEY
         if len(cities) >= (CITIES_PER_STATE_MAX if has_had_its_share else _CITIES_CEILING):
             log.warning("too many cities", extra={"state": state, "key": sender.name, "cities": len(cities)})
-            detail = f"city is new, and {state} already has the limit of {CITIES_PER_STATE_MAX:,} cities"
+            where, what = state or "the election", "cities" if self._places.is_us else "of them"
+            detail = f"{self._places.locality_field} is new, and {where} already has the limit of "
+            detail += f"{CITIES_PER_STATE_MAX:,} {what}"
             raise Invalid("too_many_cities", detail)
         cities.add(city_key)
         self._added[sender.credential, state] += 1
@@ -42,12 +46,12 @@ class CityLimit:
 
     async def learn(self, store: Store) -> None:
         """Counts the cities that other processes have added towards the limit."""
-        epoch = await last_done_epoch(store)
+        epoch, totals = await last_totals(store)
 
         async def learn(state: str) -> None:
             directory = self._directories.setdefault(state, Directory(state))
             await directory.read_through(store, epoch.number)
 
-        await fan_out(learn, list(epoch.totals), store.traits.calls_in_flight)
+        await fan_out(learn, list(totals.regions), store.traits.calls_in_flight)
         # Afresh, so that the cities of votes that were never stored stop counting.
-        self._cities = defaultdict(set, {s: set(d.listing.cities) for s, d in self._directories.items()})
+        self._cities = defaultdict(set, {s: set(d.listing.localities) for s, d in self._directories.items()})

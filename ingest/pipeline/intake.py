@@ -1,24 +1,31 @@
 """The one way in for votes, from HTTP and from files: check, batch, commit, answer."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import TypeVar
 
 from ballotbox.api.messages import Result, Vote
 from ballotbox.election.ids import LookAlike
 from ballotbox.records.election import Election
-from ballotbox.secret import Keyring
+from ballotbox.secret import Keyring, Receipt
 from ballotbox.store import Store
-from ingest.credentials.stations import Station
-from ingest.pipeline.ballot import Ballot
+from ingest.pipeline.batch import ACCEPTED, CheckedBatch, Verdict
 from ingest.pipeline.checker import Checker, sift
 from ingest.pipeline.commit import Committer
 from ingest.pipeline.meter import Meter
-from ingest.pipeline.pipeline import Pipeline
+from ingest.pipeline.pipeline import Pipeline, Ticket
+from ingest.pipeline.senders import Station, Voter
 from tallyroom_kit.errors import Invalid
 
+T = TypeVar("T")
 ALREADY_VOTED = Result("already_voted", detail="this voter has already voted, and the first vote stands")
 CLOSED = Result("rejected", error="closed", detail="the polls have closed")
+UNKNOWN = Result(
+    "rejected", error="unavailable", detail="it is not known whether this was stored: send it again"
+)
+_NONE_LEFT = Result("already_voted", remaining=0, detail="this voter has cast every ballot that is allowed")
+_CHANGED = Result("already_voted", detail="this voter has another ballot with this request_id, which stands")
 
 
 def rejection(error: Invalid) -> Result:
@@ -35,95 +42,131 @@ def with_rejections(results: list[Result], errors: dict[int, Invalid]) -> list[R
     ]
 
 
+def checked(
+    check: Callable[[list[T]], CheckedBatch], votes: list[T]
+) -> tuple[CheckedBatch, dict[int, Invalid]]:
+    """The good votes, and by position what is wrong with the others."""
+    batches, errors = sift(check, votes) if votes else ([], {})
+    return CheckedBatch.joined(batches), errors
+
+
 class Intake:
     def __init__(self, store: Store, election: Election, keyring: Keyring) -> None:
         self.meter = Meter()
         self.checker = Checker(election.definition, keyring)
+        self._allowed = election.definition.votes_per_voter
         committer = Committer(store, election, self.meter)
-        self._commits = Pipeline(committer.commit, store.traits)
-        self._look_ups = Pipeline(committer.look_up, store.traits)
+        self._commits = Pipeline(committer.commit, store.traits, self._allowed)
+        self._look_ups = Pipeline(committer.look_up, store.traits, self._allowed)
 
-    def submit(self, ballots: list[Ballot], may_write: bool) -> asyncio.Future[None]:
-        try:
-            if not may_write and self._commits.has_voter_of(ballots):
-                raise Invalid("unavailable", "a vote that came in time is still being stored: send it again")
-            return (self._commits if may_write else self._look_ups).submit(ballots)
-        except Invalid:
-            self.meter.votes["unavailable"] += len(ballots)
-            raise
-
-    def results(self, ballots: list[Ballot]) -> list[Result]:
-        """Raises `unavailable` if nobody knows whether one of the ballots is stored."""
-        return [
-            Result("accepted", ballot.receipt)
-            if ballot.outcome == "accepted"
-            else self._other_result(ballot, ballots)
-            for ballot in ballots
-        ]
-
-    def _other_result(self, ballot: Ballot, batch: list[Ballot]) -> Result:
-        outcome = ballot.outcome
-        if outcome is None or outcome == "unknown":
-            self.meter.votes["unavailable"] += sum(other.outcome in (None, "unknown") for other in batch)
-            raise _unknown()
-        self.meter.votes["rejected" if outcome == "closed" else outcome] += 1
-        if outcome == "resent":
-            return Result("accepted", ballot.receipt, resent=True)
-        return ALREADY_VOTED if outcome == "already_voted" else CLOSED
-
-    def cast(
+    async def cast(
         self, votes: list[Vote], station: Station, may_write: bool, take_look_alikes: bool = False
-    ) -> Coroutine[None, None, list[Result]]:
-        """A result for each vote, in order. A bad vote rejects only itself. `votes` is done with at once."""
+    ) -> list[Result]:
+        """A result for each vote, in order, or `unavailable` if any is unknown.
+
+        A bad vote rejects only itself.
+        """
+        return _all_known(await self.cast_each(votes, station, may_write, take_look_alikes))
+
+    def cast_each(
+        self, votes: list[Vote], station: Station, may_write: bool, take_look_alikes: bool = False
+    ) -> Awaitable[list[Result]]:
+        """Like `cast`, for votes that are answered one by one: one of unknown fate gets `UNKNOWN`."""
         check = partial(self.checker.from_station, station=station, take_look_alikes=take_look_alikes)
-        ballots, errors = sift(check, votes)
+        batch, errors = checked(check, votes)
         look_alikes = {at: votes[at] for at, error in errors.items() if isinstance(error, LookAlike)}
-        return self._decide(ballots, errors, look_alikes, station, may_write)
+        return self._decide(batch, errors, may_write, look_alikes, station)
+
+    def cast_for_voters(self, sent: list[tuple[Vote, Voter]], may_write: bool) -> Awaitable[list[Result]]:
+        """Like `cast_each`, for votes that each come with their own voter's credential."""
+        return self._decide(*checked(self.checker.from_voters, sent), may_write, {}, None)
+
+    def submit(self, batch: CheckedBatch, may_write: bool) -> Ticket:
+        try:
+            if not may_write and self._commits.has_voter_of(batch):
+                raise Invalid("unavailable", "a vote that came in time is still being stored: send it again")
+            return (self._commits if may_write else self._look_ups).submit(batch)
+        except Invalid:
+            self.meter.votes["unavailable"] += len(batch)
+            raise
 
     async def _decide(
         self,
-        ballots: list[Ballot],
+        batch: CheckedBatch,
         errors: dict[int, Invalid],
-        look_alikes: dict[int, Vote],
-        station: Station,
         may_write: bool,
+        look_alikes: dict[int, Vote],
+        station: Station | None,
     ) -> list[Result]:
-        if ballots:
-            await self.submit(ballots, may_write)
-        standing = await self.standing(look_alikes, station) if look_alikes else {}
+        results = []
+        if batch:
+            await (ticket := self.submit(batch, may_write)).request.answered
+            results = self._results(batch.receipts, ticket.verdicts)
+        # Earlier releases took ids that are now refused as look-alikes. A voter who voted under one must hear
+        # that the vote stands: a refusal would lead them to retype the id, and so to vote twice.
+        standing = await self.standing(look_alikes, station) if look_alikes and station else {}
         self.meter.votes["rejected"] += len(errors) - len(standing)
-        results = with_rejections(self.results(ballots), errors)
-        for position, result in zip(standing, self.results(list(standing.values())), strict=True):
+        results = with_rejections(results, errors)
+        for position, result in standing.items():
             results[position] = result
+            self._count(result)
         return results
 
-    async def standing(self, votes: dict[int, Vote], station: Station) -> dict[int, Ballot]:
-        """Under the same numbers, the ballots of those whose voter has voted. It stores nothing.
+    def _results(self, receipts: list[Receipt], verdicts: list[Verdict]) -> list[Result]:
+        return [
+            Result("accepted", receipt)
+            if verdict is ACCEPTED
+            else self._count(self._result(receipt, verdict))
+            for receipt, verdict in zip(receipts, verdicts, strict=True)
+        ]
 
-        Earlier releases took ids that are now refused as look-alikes. A voter who voted under one must hear
-        that the vote stands: a refusal would lead them to retype the id, and so to vote twice.
-        """
+    def _result(self, receipt: Receipt, verdict: Verdict) -> Result:
+        several = self._allowed > 1
+        match verdict.outcome:
+            case "accepted" | "resent":
+                remaining = self._allowed - verdict.number if several else None
+                return Result("accepted", receipt, verdict.outcome == "resent", remaining)
+            case "already_voted":
+                return _NONE_LEFT if several else ALREADY_VOTED
+            case "changed":
+                return _CHANGED
+            case "closed":
+                return CLOSED
+        return UNKNOWN
+
+    def _count(self, result: Result) -> Result:
+        """The committer has counted those that were accepted."""
+        if result.resent or result.status != "accepted":
+            outcome = "unavailable" if result is UNKNOWN else "resent" if result.resent else result.status
+            self.meter.votes[outcome] += 1
+        return result
+
+    async def standing(self, votes: dict[int, Vote], station: Station) -> dict[int, Result]:
+        """Under the same numbers, the results of the votes that stored ballots decide. It stores nothing."""
         check = partial(self.checker.from_station, station=station, take_look_alikes=True)
-        ballots, errors = sift(check, list(votes.values()))
-        if ballots:
-            await self._look_ups.submit(ballots)
-        if any(ballot.outcome in (None, "unknown") for ballot in ballots):
-            raise _unknown()
+        batch, errors = checked(check, list(votes.values()))
+        if not batch:
+            return {}
+        await (ticket := self._look_ups.submit(batch)).request.answered
+        results = _all_known(list(map(self._result, batch.receipts, ticket.verdicts)))
         numbers = (number for position, number in enumerate(votes) if position not in errors)
-        return {n: ballot for n, ballot in zip(numbers, ballots, strict=True) if ballot.outcome != "closed"}
+        return {
+            number: result for number, result in zip(numbers, results, strict=True) if result is not CLOSED
+        }
 
     async def stored_before(self, votes: list[Vote], station: Station) -> list[bool]:
         """Which of the votes would be answered as resends. It stores nothing."""
         standing = await self.standing(dict(enumerate(votes)), station)
-        return [at in standing and standing[at].outcome == "resent" for at in range(len(votes))]
+        return [at in standing and standing[at].resent for at in range(len(votes))]
 
     def drop_waiting_commits(self) -> None:
         self._commits.drop_waiting()
 
     async def stop(self) -> None:
-        await self._commits.stop()
-        await self._look_ups.stop()
+        await asyncio.gather(self._commits.stop(), self._look_ups.stop())
 
 
-def _unknown() -> Invalid:
-    return Invalid("unavailable", "it is not known whether this was stored: send it again")
+def _all_known(results: list[Result]) -> list[Result]:
+    if any(result is UNKNOWN for result in results):
+        raise Invalid("unavailable", str(UNKNOWN.detail))
+    return results

@@ -81,8 +81,8 @@ class Lanes:
             for number, (slot, last) in zip(numbers, heads, strict=True):
                 if last == journal.SEAL:
                     return []
-                if full or last is None or time.time() - journal.entry_time(last) > _IDLE_AFTER_S:
-                    return [Lane(number, slot)]
+                if full or last is None or time.time() - journal.Entry(last).time > _IDLE_AFTER_S:
+                    return [Lane(number, slot.number)]
                 self._avoid_until[number] = time.time() + _AVOID_BUSY_S
         # Several at once for a sudden load, since all gateways take turns at this one item.
         more = max(1, min(self._seekers, _ADDED_AT_ONCE_MAX, LANES_MAX - polls.lanes))

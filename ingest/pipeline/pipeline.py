@@ -1,4 +1,4 @@
-"""Takes ballots to their outcomes: `Admission` lets them in, `Turns` orders them, `Batcher` sends them.
+"""Takes ballots to their verdicts: `Admission` lets them in, `Turns` orders them, `Batcher` sends them.
 
 That a voter votes once does not rest on anything here. The table sees to it, by putting a voter item only if
 it is absent. This module has to keep the answers true, and does so as follows.
@@ -6,10 +6,11 @@ it is absent. This module has to keep the answers true, and does so as follows.
 A transaction may name a voter only once, and a voter's first ballot should be the one that stands. So only
 one ballot for each voter, the leader, is on its way to the table. Later ones follow it, and wait.
 
-If the leader was stored, or met a stored vote, then that vote stands for good, and its followers are answered
-from it. If the leader ended as closed or unknown, nothing lasting was learned: its last read of the table may
-be older than a follower's request, and another gateway may have stored the vote since. So a follower from a
-later request becomes a leader, and asks the table for itself.
+If the leader was stored, or met stored ballots, then those stand for good, and its followers are judged by
+them. Where they leave a follower room, it becomes a leader. If the leader ended as closed or unknown, nothing
+lasting was learned: its last read of the table may be older than a follower's request, and another gateway
+may have stored the vote since. So a follower from a later request becomes a leader, and asks the table for
+itself.
 
 A ballot whose request was dropped is left out of the next attempt. It keeps its voter's turn until the
 attempt in flight has ended, so two attempts from here never name the same voter at once.
@@ -17,13 +18,20 @@ attempt in flight has ended, so two attempts from here never name the same voter
 
 import asyncio
 import logging
-from collections import Counter
 from collections.abc import Awaitable, Callable
+from itertools import groupby
+from typing import NamedTuple
+
+import msgspec
 
 from ballotbox.engines.table import Traits
-from ingest.pipeline.admission import Admission
-from ingest.pipeline.ballot import Ballot
-from ingest.pipeline.batcher import Attempt, Batcher
+from ballotbox.records.journal import Nonce
+from ballotbox.secret import Pseudonym
+from ingest.pipeline.admission import Admission, Request
+from ingest.pipeline.batch import PENDING, UNKNOWN, CheckedBatch, Positions, Verdict, picked
+from ingest.pipeline.batcher import Batcher, Progress
+from ingest.pipeline.commit import Attempt
+from ingest.pipeline.resends import judged
 from ingest.pipeline.turns import Turns
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.tasks import pause_s
@@ -32,25 +40,63 @@ log = logging.getLogger(__name__)
 _ASK_AGAIN_S = 0.5
 
 
+class Ticket(NamedTuple):
+    """A batch that has been let in.
+
+    When its request is answered, a verdict that is not final means unknown.
+    """
+
+    batch: CheckedBatch
+    verdicts: list[Verdict]
+    request: Request
+
+
+class _Part(msgspec.Struct, gc=False):
+    """Some ballots of one ticket. A part is only ever divided, so its ballots have been through the same."""
+
+    ticket: Ticket
+    positions: Positions
+    weight: int  # Of each ballot in a commit: above 1 if they are so long that fewer fit.
+    unsure_nonces: tuple[Nonce, ...] = ()  # Its attempts that may have been written, or may yet be.
+    conflicts: int = 0  # How often in a row another gateway's commit had one of its voters.
+
+    @property
+    def size(self) -> int:
+        return len(self.positions) * self.weight
+
+    def divided(self, size: int) -> tuple["_Part | None", "_Part"]:
+        count = size // self.weight
+        return self.only(self.positions[:count]) if count else None, self.only(self.positions[count:])
+
+    def only(self, positions: Positions) -> "_Part":
+        return _Part(self.ticket, positions, self.weight, self.unsure_nonces, self.conflicts)
+
+    def voters(self) -> list[Pseudonym]:
+        return picked(self.ticket.batch.pseudonyms, self.positions)
+
+
 class Pipeline:
-    def __init__(self, decide: Callable[[list[Ballot]], Awaitable[None]], traits: Traits) -> None:
-        """`decide` makes one attempt, and sets the outcome of the ballots that it can."""
+    def __init__(
+        self, decide: Callable[[Attempt], Awaitable[None]], traits: Traits, ballots_allowed: int
+    ) -> None:
+        """`decide` makes one attempt, and sets the verdicts that it can."""
         self._decide = decide
+        self._traits = traits
+        self._ballots_allowed = ballots_allowed
         self._loop = asyncio.get_running_loop()
         self._admission = Admission(traits.votes_per_commit)
-        self._turns: Turns[Ballot] = Turns()
+        self._turns: Turns[tuple[_Part, int]] = Turns()
         self._batcher = Batcher(self._attempt, traits.votes_per_commit, traits.commits_in_flight)
 
-    def submit(self, ballots: list[Ballot]) -> asyncio.Future[None]:
-        """Done when every ballot has an outcome or time is up, when those without one are unknown."""
-        request = self._admission.admit(len(ballots))
-        for ballot in ballots:
-            ballot.request = request
-        self._line_up(ballots)
-        return request.answered
+    def submit(self, batch: CheckedBatch) -> Ticket:
+        ticket = Ticket(batch, [PENDING] * len(batch), self._admission.admit(len(batch)))
+        most = self._traits.votes_per_commit
+        weight = min(most, 1 + batch.characters_a_ballot() * most // self._traits.characters_per_commit)
+        self._line_up(_Part(ticket, range(len(batch)), weight))
+        return ticket
 
-    def has_voter_of(self, ballots: list[Ballot]) -> bool:
-        return any(ballot.voter_key in self._turns for ballot in ballots)
+    def has_voter_of(self, batch: CheckedBatch) -> bool:
+        return self._turns.is_any_taken(batch.pseudonyms)
 
     def drop_waiting(self) -> None:
         """Answers every request now, and begins no further attempt for it."""
@@ -59,69 +105,93 @@ class Pipeline:
     async def stop(self) -> None:
         await self._batcher.stop()
 
-    def _line_up(self, ballots: list[Ballot]) -> None:
-        self._batcher.add(self._turns.enter([ballot.voter_key for ballot in ballots], ballots))
+    def _line_up(self, part: _Part) -> None:
+        ready = self._turns.enter(part.voters(), lambda at: (part, part.positions[at]))
+        if len(ready) == len(part.positions):
+            self._batcher.add(part)
+        elif ready:
+            self._batcher.add(part.only([part.positions[at] for at in ready]))
 
-    async def _attempt(self, batch: list[Ballot]) -> Attempt[Ballot]:
-        if not (batch := self._still_wanted(batch)):
-            return Attempt("neither", [])
-        began = self._loop.time()
+    async def _attempt(self, parts: list[_Part]) -> Progress[_Part]:
+        for dropped in [part for part in parts if not part.ticket.request.wanted]:
+            self._conclude(dropped, [UNKNOWN] * len(dropped.positions))
+        if not (parts := [part for part in parts if part.ticket.request.wanted]):
+            return Progress("neither", [])
+        batch = CheckedBatch.joined([part.ticket.batch.take(part.positions) for part in parts])
+        unsure = {
+            voter: part.unsure_nonces for part in parts if part.unsure_nonces for voter in part.voters()
+        }
+        attempt, began = Attempt(batch, [PENDING] * len(batch), unsure), self._loop.time()
         try:
-            await self._decide(batch)
+            await self._decide(attempt)
         except TallyroomError as error:
             log.warning("commit failed", extra={"cause": str(error), "votes": len(batch)})
         except Exception:
             log.exception("commit failed")
-            for ballot in batch:
-                ballot.outcome = ballot.outcome or "unknown"
-        undecided = self._release_decided(batch)
-        decided = len(batch) - len(undecided)
-        if decided or any(ballot.too_early for ballot in undecided):
-            self._admission.table_answered(decided, self._loop.time() - began)
-            return Attempt("progress", self._without_those_put_off(undecided))
-        if len(to_retry := self._without_those_put_off(undecided)) < len(undecided):
-            return Attempt("neither", to_retry)
-        self._admission.table_failed()
-        return Attempt("failure", to_retry)
+            attempt.verdicts = [verdict if verdict.is_final else UNKNOWN for verdict in attempt.verdicts]
+        return self._go_on_from(attempt, parts, self._loop.time() - began)
 
-    def _without_those_put_off(self, ballots: list[Ballot]) -> list[Ballot]:
-        now, early, contested = list[Ballot](), list[Ballot](), list[Ballot]()
-        for ballot in ballots:
-            (early if ballot.too_early else contested if ballot.conflicts else now).append(ballot)
-            ballot.too_early = False
-        if early:
-            self._loop.call_later(_ASK_AGAIN_S, self._batcher.add, early)
-        if contested:
+    def _go_on_from(self, attempt: Attempt, parts: list[_Part], took_s: float) -> Progress[_Part]:
+        left: dict[str, list[_Part]] = {"pending": [], "contested": [], "too_early": []}
+        end = 0
+        for part in parts:
+            verdicts = attempt.verdicts[end : (end := end + len(part.positions))]
+            if attempt.all_accepted:
+                self._conclude(part, verdicts)
+                continue
+            part.unsure_nonces += attempt.new_unsure_nonces
+            for outcome, undecided in self._conclude_some(part, verdicts).items():
+                undecided.conflicts = part.conflicts + 1 if outcome == "contested" else 0
+                left[outcome].append(undecided)
+        for part in left["too_early"]:
+            self._loop.call_later(_ASK_AGAIN_S, self._batcher.add, part)
+        if contested := left["contested"]:
             # They would cancel the others' commit again, and may well be decided by the time they return.
             self._loop.call_later(pause_s(contested[0].conflicts), self._batcher.add_apart, contested)
-        return now
+        decided = end - sum(len(part.positions) for some in left.values() for part in some)
+        if decided or left["too_early"] or attempt.has_learned:
+            self._admission.table_answered(decided, took_s)
+            return Progress("progress", left["pending"])
+        if contested:
+            return Progress("neither", left["pending"])
+        self._admission.table_failed()
+        return Progress("failure", left["pending"])
 
-    def _still_wanted(self, batch: list[Ballot]) -> list[Ballot]:
-        if dropped := [ballot for ballot in batch if ballot.request and not ballot.request.wanted]:
-            for ballot in dropped:
-                ballot.outcome = "unknown"
-            return self._release_decided(batch)
-        return batch
+    def _conclude_some(self, part: _Part, verdicts: list[Verdict]) -> dict[str, _Part]:
+        """Concludes the ballots whose verdict is final. Returns the others, by their outcome."""
+        positions: dict[str, list[int]] = {}
+        for position, verdict in zip(part.positions, verdicts, strict=True):
+            positions.setdefault("final" if verdict.is_final else verdict.outcome, []).append(position)
+        if final := positions.pop("final", None):
+            self._conclude(part.only(final), [verdict for verdict in verdicts if verdict.is_final])
+        return {outcome: part.only(some) for outcome, some in positions.items()}
 
-    def _release_decided(self, batch: list[Ballot]) -> list[Ballot]:
-        """Answers the requests that are now complete. Returns the ballots without an outcome."""
-        decided = [ballot for ballot in batch if ballot.outcome]
-        undecided = [ballot for ballot in batch if not ballot.outcome] if len(decided) < len(batch) else []
-        for leader, followers in self._turns.leave([ballot.voter_key for ballot in decided]):
-            decided += self._decide_followers(leader, followers)
-        for request, count in Counter([ballot.request for ballot in decided]).items():
-            if request:
-                self._admission.release(request, count)
-        return undecided
+    def _conclude(self, leaders: _Part, verdicts: list[Verdict]) -> None:
+        """Records final verdicts, and passes each voter's turn on."""
+        ticket, positions = leaders.ticket, leaders.positions
+        if isinstance(positions, range):
+            ticket.verdicts[positions.start : positions.stop] = verdicts
+        else:
+            for position, verdict in zip(positions, verdicts, strict=True):
+                ticket.verdicts[position] = verdict
+        for at, followers in self._turns.leave(leaders.voters()).items():
+            self._judge_followers(ticket, positions[at], followers)
+        self._admission.release(ticket.request, len(positions))
 
-    def _decide_followers(self, leader: Ballot, followers: list[Ballot]) -> list[Ballot]:
-        """Returns those that now have an outcome. The others line up again."""
-        if leader.outcome not in ("unknown", "closed"):
-            for ballot in followers:
-                ballot.yield_to(leader.resend_mark if leader.outcome == "accepted" else leader.standing_mark)
-            return followers
-        for ballot in followers:
-            if ballot.request is leader.request or not (ballot.request and ballot.request.wanted):
-                ballot.outcome = leader.outcome
-        self._line_up([ballot for ballot in followers if not ballot.outcome])
-        return [ballot for ballot in followers if ballot.outcome]
+    def _judge_followers(self, leader: Ticket, position: int, followers: list[tuple[_Part, int]]) -> None:
+        lead, again = leader.verdicts[position], []
+        for part, at in followers:
+            ticket, verdict = part.ticket, None
+            if lead.outcome not in ("unknown", "closed"):
+                stored = lead.stored or (leader.batch.resend_marks[position],)
+                verdict = judged(ticket.batch.resend_marks[at], stored, self._ballots_allowed)
+            elif ticket is leader or not ticket.request.wanted:
+                verdict = lead
+            if verdict:
+                ticket.verdicts[at] = verdict
+                self._admission.release(ticket.request, 1)
+            else:
+                again.append((part, at))
+        for _, run in groupby(again, lambda follower: id(follower[0].ticket)):
+            parts, positions = zip(*run, strict=True)
+            self._line_up(parts[0].only(list(positions)))

@@ -4,6 +4,8 @@ import random
 import time
 from collections import Counter
 
+from ballotbox.records.votes import Partition
+
 SHARDS_MAX = 512
 # A key takes 500 votes a second from all gateways together, and shares a physical partition with others.
 # A gateway counts its own over a window, and sees fewer of them the larger its fleet is.
@@ -16,13 +18,13 @@ _SETTLE_S = 0.2  # Refusals that were already on their way say nothing of the ne
 
 class Shards:
     def __init__(self) -> None:
-        self._widths: dict[str, int] = {}
-        self._widened_at: dict[str, float] = {}
+        self._widths: dict[Partition, int] = {}
+        self._widened_at: dict[Partition, float] = {}
         self._window = 0
-        self._votes: Counter[str] = Counter()
-        self._votes_before: Counter[str] = Counter()
+        self._votes: Counter[Partition] = Counter()
+        self._votes_before: Counter[Partition] = Counter()
 
-    def pick(self, partitions: list[str], share_of_fleet: float) -> list[int]:
+    def pick(self, partitions: list[Partition], share_of_fleet: float) -> list[int]:
         """A shard for each vote."""
         each = max(_VOTES_PER_SHARD_MIN, VOTES_PER_SHARD * min(1, share_of_fleet * _SMALL_FLEET))
         if (window := int(time.time() / _WINDOW_S)) != self._window:
@@ -35,7 +37,7 @@ class Shards:
                 self._widen(partition, int(votes[partition] / each) + 1)
         return [random.randrange(widths[partition]) if partition in widths else 0 for partition in partitions]
 
-    def throttled(self, partitions: list[str]) -> None:
+    def throttled(self, partitions: list[Partition]) -> None:
         """Doubles the likeliest causes. Other gateways may be what makes them hot."""
         suspects = Counter(partitions)
         most = max(suspects.values(), default=0)
@@ -47,5 +49,5 @@ class Shards:
                 self._widen(partition, 2 * width)
                 self._widened_at[partition] = time.time()
 
-    def _widen(self, partition: str, width: int) -> None:
+    def _widen(self, partition: Partition, width: int) -> None:
         self._widths[partition] = min(SHARDS_MAX, width)

@@ -1,6 +1,6 @@
 """Lets one item for each key go ahead, and holds the others with that key until it is done."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -8,30 +8,29 @@ T = TypeVar("T")
 
 class Turns(Generic[T]):
     def __init__(self) -> None:
-        self._leaders: dict[Hashable, T] = {}
-        self._followers: dict[Hashable, list[T]] = {}
+        self._taken: set[Hashable] = set()
+        self._waiting: dict[Hashable, list[T]] = {}
 
-    def __contains__(self, key: Hashable) -> bool:
-        return key in self._leaders
+    def is_any_taken(self, keys: Sequence[Hashable]) -> bool:
+        return not self._taken.isdisjoint(keys)
 
-    def enter(self, keys: Sequence[Hashable], items: list[T]) -> list[T]:
-        """Returns the items whose turn it is, in order. No object may be in here twice."""
-        leaders_before = len(self._leaders)
-        leaders = list(map(self._leaders.setdefault, keys, items))
-        if len(self._leaders) == leaders_before + len(items):
-            return items
-        ready: list[T] = []
-        for key, item, leader in zip(keys, items, leaders, strict=True):
-            (ready if item is leader else self._followers.setdefault(key, [])).append(item)
+    def enter(self, keys: Sequence[Hashable], waiter: Callable[[int], T]) -> range | list[int]:
+        """Returns the positions whose turn it is. For each other position, what `waiter` gives is held."""
+        if len(distinct := set(keys)) == len(keys) and self._taken.isdisjoint(distinct):
+            self._taken |= distinct
+            return range(len(keys))
+        ready = []
+        for position, key in enumerate(keys):
+            if key in self._taken:
+                self._waiting.setdefault(key, []).append(waiter(position))
+            else:
+                self._taken.add(key)
+                ready.append(position)
         return ready
 
-    def leave(self, keys: Sequence[Hashable]) -> list[tuple[T, list[T]]]:
-        """Frees these keys. Returns each leader that others waited for, with those in order of arrival."""
-        leaders = list(map(self._leaders.pop, keys))
-        if not self._followers:
-            return []
-        return [
-            (leader, self._followers.pop(key))
-            for key, leader in zip(keys, leaders, strict=True)
-            if key in self._followers
-        ]
+    def leave(self, keys: Sequence[Hashable]) -> dict[int, list[T]]:
+        """Frees these keys. Returns, by the position of its key, what was held, in order of arrival."""
+        self._taken.difference_update(keys)
+        if not self._waiting:
+            return {}
+        return {position: self._waiting.pop(key) for position, key in enumerate(keys) if key in self._waiting}

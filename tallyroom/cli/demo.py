@@ -11,7 +11,6 @@ import msgspec
 
 from ballotbox.api.client import GatewayClient, open_gateway
 from ballotbox.api.messages import Vote
-from ballotbox.election.definition import Definition
 from loadtest import night
 from loadtest.replay import as_votes, differences, keyed, send, tallied
 from loadtest.rig import scratch_rig
@@ -51,7 +50,7 @@ async def demo(*, engine: Literal["embedded", "dynamodb"] = "embedded") -> None:
                 await _play(gateway, list(as_votes(cells)), _WATCHED_S if watched else _UNWATCHED_S)
             say(*rig.run("tally").splitlines(), "")
             counted = tallied(rig.tally("--by", "city"))
-            sent = keyed(Counter(cells), Definition(info.name, info.candidates))
+            sent = keyed(Counter(cells), info.definition())
             if found := [line for line in differences(sent, counted) if not line.startswith(_VISITOR_TOWN)]:
                 raise TallyroomError(f"the tally is not what was sent: {found[0]}")
             say(

@@ -8,11 +8,13 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from aggregator.counting import phases
+from aggregator.counting.sums import Sums
 from aggregator.results.tally_views import status_text
-from ballotbox.election.definition import read_definition, with_offset
+from ballotbox.election.definition import with_offset
+from ballotbox.election.election_file import read_definition
 from ballotbox.records.adminlog import read_acts
 from ballotbox.records.epochs import last_done_epoch
-from ballotbox.records.journal import sum_tail
+from ballotbox.records.journal import read_tail
 from ballotbox.records.polls import read_polls
 from tallyroom.cli.catalogue import command
 from tallyroom.cli.options import (
@@ -58,7 +60,8 @@ async def status(*, output_format: TableOrJson = "table", store_setting: StoreSe
     """Show the phase, the turnout and the log of acts."""
     async with location(store_setting).open() as (store, election):
         done, polls, acts = await last_done_epoch(store), await read_polls(store), await read_acts(store)
-        unfolded = (await sum_tail(store, done.ends, polls.lanes)).labels.total()
+        await read_tail(store, done.ends, polls.lanes, (tail := Sums(election.definition.layout)).take)
+        unfolded = tail.labels.total()
     definition, closes_at = election.definition, polls.closes_at(election)
     if output_format == "json":
         facts = {
@@ -69,7 +72,7 @@ async def status(*, output_format: TableOrJson = "table", store_setting: StoreSe
         }
         facts |= {"rehearsal": election.rehearsal, "opens_at": definition.opens_at, "closes_at": closes_at}
         facts |= {
-            "turnout": done.total + unfolded,
+            "turnout": done.ballots + unfolded,
             "unfolded": unfolded,
             "epoch": done.number,
             "lanes": polls.lanes,
@@ -82,7 +85,7 @@ async def status(*, output_format: TableOrJson = "table", store_setting: StoreSe
         f"Opens:    {definition.opens_at.isoformat() if definition.opens_at else 'at once'}",
         f"Closes:   {closes_at.isoformat() if closes_at else 'by `tallyroom close`'}",
         f"Results:  {status_text(election, done.final)}, public {definition.results.replace('_', ' ')}",
-        f"Turnout:  {done.total + unfolded:,} ({unfolded:,} not yet on the board)",
+        f"Turnout:  {done.ballots + unfolded:,} ({unfolded:,} not yet on the board)",
         "",
     )
     print_table([["When", "Act", "Detail"], *([act.at.isoformat(), act.act, act.detail] for act in acts)])
@@ -114,7 +117,7 @@ async def close(*, yes: Yes = False, store_setting: StoreSetting = None) -> None
         if asks and not await confirmed(f"Close {election.definition.name} for good?"):
             raise TallyroomError("nothing was closed")
         epoch = await phases.close(store, election)
-    say(f"Closed. Votes counted: {epoch.total:,} ({status_text(election, final=True)}).")
+    say(f"Closed. Votes counted: {epoch.ballots:,} ({status_text(election, final=True)}).")
 
 
 @command("release", "Running")

@@ -122,9 +122,7 @@ async def _gateway(
         raise TallyroomError("--url needs a station key: set TALLYROOM_KEY, or give --key")
     async with open_gateway(url, key) as gateway:
         info = await gateway.election()
-        definition = Definition(
-            info.name, info.candidates, voter_ids=info.voter_ids, default_place=info.default_place
-        )
+        definition = info.definition()
         if dry_run:
             yield definition, DryRun(definition, Keyring(secrets.token_bytes(32), info.id), None), None
         else:
@@ -228,8 +226,8 @@ async def import_ballots(
 
 def _note_default_place(definition: Definition, rows: int) -> None:
     """Columns with the wrong names would otherwise move every voter there unnoticed."""
-    if rows and (place := definition.default_place):
-        note(f"Rows with no address, which go to {place.city}, {place.state}: {rows:,}.")
+    if rows and (place := definition.places.default):
+        note(f"Rows with no address, which go to {place.locality}, {place.region}: {rows:,}.")
 
 
 class _Rejects:

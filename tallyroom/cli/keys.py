@@ -29,7 +29,11 @@ async def create(
     """
     place, only = location(store_setting), [] if states is None else states.split(",")
     async with place.open() as (store, election):
-        say(await create_key(store, place.keyring(election), name, only))
+        say(
+            await create_key(
+                store, place.keyring(election), name, list(map(election.definition.places.region, only))
+            )
+        )
 
 
 @command("key list", "Preparing")

@@ -13,11 +13,12 @@ from ballotbox.engines.embedded.files import is_store
 from ballotbox.engines.embedded.spare import read_spare
 from ballotbox.engines.embedded.table import open_embedded
 from ballotbox.engines.identity import Identity
+from ballotbox.engines.table import Kind
 from ballotbox.errors import Damaged
 from ballotbox.location import Location
 from ballotbox.records import keys
 from ballotbox.records.adminlog import read_acts, record_act
-from ballotbox.records.election import Election, find_election, mark_current_format
+from ballotbox.records.election import Election, find_election, raise_format
 from ballotbox.records.epochs import last_done_epoch
 from ballotbox.store import Store, encoded
 from ballotbox.survey import Findings, survey
@@ -64,9 +65,8 @@ async def _recover_directory(directory: Path, yes: bool) -> None:
     with salvaging(directory) as salvage:
         async with open_embedded(salvage.draft, create=False) as table:
             store = Store(table)
-            if spare := read_spare(directory):
-                await store.swap(keys.ELECTION, None, spare)
-            election, findings = await _election(store), await survey(store)
+            await store.overwrite({**read_spare(directory)}, Kind.RECORD)
+            findings = await survey(store, (election := await _election(store)).definition)
             known = salvage.watermark.votes if salvage.watermark else None
             summary = await _report(store, findings, known)
             await _ask(election, yes)
@@ -81,19 +81,21 @@ async def _recover_table(name: str, yes: bool) -> None:
 
     async with open_table(name) as table:
         store, table_id, before = table.store, (await table.description()).table_id, await table.binding()
-        election, findings = await _election(store), await survey(store)
+        findings = await survey(store, (election := await _election(store)).definition)
         summary = await _report(store, findings, None)
         await _ask(election, yes)
         identity = before.identity.of_a_copy() if before else Identity.new()
-        await store.overwrite({keys.BINDING: encoded(Binding(identity, table_id=""))})
+        await store.overwrite({keys.BINDING: encoded(Binding(identity, table_id=""))}, Kind.RECORD)
         if before and before.table_id == table_id:
             # Servers may have been at work on this very table. They stop when they see the new binding.
             await asyncio.sleep(2 * NOTICED_WITHIN_S)
-            if (again := await survey(store)).votes != findings.votes or again.lost != findings.lost:
+            if (
+                again := await survey(store, election.definition)
+            ).votes != findings.votes or again.lost != findings.lost:
                 summary = await _report(store, again, None)
             findings = again
         advice = await _mend_and_log(store, election, findings, summary)
-        await store.overwrite({keys.BINDING: encoded(Binding(identity, table_id))})
+        await store.overwrite({keys.BINDING: encoded(Binding(identity, table_id))}, Kind.RECORD)
     say("Recovered.", *advice)
 
 
@@ -107,7 +109,7 @@ async def _report(store: Store, findings: Findings, acknowledged: int | None) ->
     """Tells the operator what was found, and returns it in short for the log."""
     counted = 0
     with contextlib.suppress(msgspec.DecodeError):
-        counted = (await last_done_epoch(store)).total - findings.seconds
+        counted = (await last_done_epoch(store)).ballots - findings.seconds
     lost = max(0, findings.lost - findings.seconds, max(counted, acknowledged or 0) - findings.votes)
     say(f"Votes that can be kept: {findings.votes:,}, of which {findings.mended:,} need an item put back.")
     if findings.seconds:
@@ -132,7 +134,7 @@ async def _ask(election: Election, yes: bool) -> None:
 
 async def _mend_and_log(store: Store, election: Election, findings: Findings, summary: str) -> list[str]:
     """Returns what the operator must still look at."""
-    await mark_current_format(store, election)
+    election = await raise_format(store, election)
     await record_act(store, "recover", summary)
     await mend(store, election, findings)
     # An older version of a key's item can outlive the newer one. The log has the last word.

@@ -14,7 +14,6 @@ from typing import Annotated, Literal, NamedTuple
 from cyclopts import Parameter
 
 from ballotbox.api.client import GatewayClient, open_gateway
-from ballotbox.election.definition import Definition
 from loadtest import night
 from loadtest.geography import ELECTORS
 from loadtest.replay import as_votes, differences, keyed, send, shuffled, tallied
@@ -130,7 +129,7 @@ async def replay(
         return 0
     async with target(store_setting, url, key, engine, election) as (rig, _, _, gateway):
         info = await gateway.election()
-        expected = keyed(results, Definition(info.name, info.candidates))
+        expected = keyed(results, info.definition())
         before, began = tallied(rig.tally("--by", "city")), time.monotonic()
         with progress_bar("Replaying", results.total()) as update:
             async for accepted in send(gateway.cast, as_votes(shuffled(results))):

@@ -12,13 +12,15 @@ from aggregator.audit.comparison import audit
 from aggregator.counting.queries import Zips, list_votes, within_zips
 from aggregator.counting.tally import Tally, tally
 from aggregator.results.exports import BALLOT_COLUMNS, ballot_rows, nist_report
-from aggregator.results.tally_views import Report, Scope, status_text
-from ballotbox.election.definition import read_definition
-from ballotbox.election.places import city_name, state_code
+from aggregator.results.tally_json import Grouping, Scope, decided, tally_json
+from aggregator.results.tally_views import TallyView, status_text
+from ballotbox.election.election_file import read_definition
+from ballotbox.election.places import US_PLACES
+from ballotbox.election.us import state_code
 from ballotbox.records.adminlog import record_act
 from ballotbox.records.election import Election
-from ballotbox.records.keys import Destination
-from ballotbox.records.voters import find_voter
+from ballotbox.records.voters import find_ballots
+from ballotbox.records.votes import Destination
 from ballotbox.store import Store
 from tallyroom.cli.catalogue import command
 from tallyroom.cli.options import (
@@ -44,15 +46,15 @@ async def _scoped(
     store: Store, election: Election, state: str | None, city: str | None, zips: str | None
 ) -> tuple[Tally, Scope]:
     state = None if state is None else state_code(state)
-    city = None if city is None else city_name(city)
+    city = None if city is None else US_PLACES.locality(city)
     if zips is not None and not (state or city):
         raise TallyroomError("--zips needs --state or --city")
     result = await tally(store, election, state, city)
     if city:
-        if len(states := list(result.by_state())) > 1:
+        if len(states := list(result.by_region())) > 1:
             raise TallyroomError(f"there is a {city} in {', '.join(states)}: name one with --state")
         if states:
-            [state], [city] = states, result.by_city(states[0])
+            [state], [city] = states, result.by_town(states[0])
         else:
             note(f"No vote has come from a city spelled {city}.")
     return result, Scope(state, city, zips)
@@ -83,6 +85,8 @@ async def show_tally(
         result, scope = await _scoped(store, election, state, city, zips)
         if zip_range:
             result = await within_zips(store, result, zip_range)
+        outcome = await decided(store, result, scope)
+    grouping: Grouping = by and ("region" if by == "state" else "locality")
     if output_format == "nist":
         definition = read_definition(Path(election_file)) if election_file else election.definition
         if definition.report is None:
@@ -90,10 +94,10 @@ async def show_tally(
                 "a NIST report needs [report] with issuer, issuer_abbreviation, date and type: "
                 "add it to the election file, and give that with --election"
             )
-        return print_json(nist_report(result, definition.report, with_cities=by == "city"))
-    report = Report(result, scope, by)
+        return print_json(nist_report(outcome, definition.report, with_cities=by == "city"))
+    report = TallyView(outcome, grouping)
     if output_format == "json":
-        return print_json(report.as_json())
+        return print_json(tally_json(outcome, grouping))
     if output_format == "csv":
         return write_rows(sys.stdout, report.as_csv())
     say(*report.title(), "")
@@ -120,13 +124,14 @@ async def show_votes(
     """
     if city is None and zips is None:
         raise TallyroomError("votes needs --city, or --state and --zips")
-    zip_range = Zips() if zips is None else Zips.parse(zips)
+    zip_range = None if zips is None else Zips.parse(zips)
     async with location(store_setting).open() as (store, election):
-        candidate = election.definition.candidate_id(candidate)
+        candidate = election.definition.candidate_id(0, candidate)
+        mark = election.definition.layout.reader(0).read(candidate, on_paper=False)
         result, _ = await _scoped(store, election, state, city, zips)
         status = status_text(election, result.final)
         write_rows(sys.stdout, [["candidate", "state", "city", "zip", "pseudonym", "status"]])
-        async for votes in list_votes(store, result, candidate, zip_range):
+        async for votes in list_votes(store, result, 0, mark, zip_range):
             write_rows(sys.stdout, ([candidate, *vote, status] for vote in votes))
 
 
@@ -150,18 +155,18 @@ async def show_voter(
         keyring = place.keyring(election)
         [receipt] = keyring.receipts([election.definition.voter_id(voter_id)])
         facts: dict[str, object] = {"voter_id": voter_id.strip(), "voted": False}
-        if record := await find_voter(store, keyring.pseudonyms([receipt])[0]):
-            where = Destination.from_label(record.label)
+        if record := next(iter((await find_ballots(store, keyring.pseudonyms([receipt])[0])).values()), None):
+            where = Destination.parse(record.label)
             facts |= {
                 "voted": True,
-                "state": where.state,
-                "city": where.city,
+                "state": where.region,
+                "city": where.locality,
                 "zip": record.zip,
                 "receipt": receipt,
             }
             if reveal:
                 await record_act(store, "reveal", "one voter's choice")  # First, so that none goes unlogged.
-                facts["candidate"] = where.candidate
+                facts["candidate"] = where.lead
     if output_format == "json":
         print_json(facts)
     else:

@@ -114,7 +114,7 @@ async def fold(
             say(*(f"Rebuilt {partition}" for partition in repaired), f"Counters rebuilt: {len(repaired)}.")
         elif once:
             epoch = await Folder(store, election).catch_up()
-            say(f"Folded {epoch.total:,} votes, up to epoch {epoch.number}.")
+            say(f"Folded {epoch.ballots:,} votes, up to epoch {epoch.number}.")
         else:
             stop = begin_service()
             async with folding(

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from aiohttp import web
 
 from aggregator.board.routes import ResultRoutes
-from aggregator.board.served import Feed
+from aggregator.board.served import ServedBoard
 from ballotbox.records.election import Election
 from ballotbox.records.polls import PollsWatch
 from ballotbox.secret import Keyring
@@ -40,14 +40,14 @@ class Gateway:
         self._store = store = Store(store.table, _PATIENCE_S)
         self._patient_store = Store(store.table)
         self._watch = PollsWatch(store, election)
-        self._feed = Feed(store, self._watch)
+        self._board = ServedBoard(store, self._watch)
         self._intake = Intake(store, election, keyring)
         self._votes = VoteRoutes(store, self._watch, keyring, self._intake)
-        self._results = ResultRoutes(self._patient_store, election, self._feed)
+        self._results = ResultRoutes(self._patient_store, election, self._board)
         self._scrape = Scrape(
-            worker, outlets, lambda: gateway_metrics(self._intake.meter, self._feed, self._results)
+            worker, outlets, lambda: gateway_metrics(self._intake.meter, self._board, self._results)
         )
-        self._openapi = openapi()
+        self._openapi = openapi(election.definition)
         self._refresh_s = 0.0
 
     def _health_routes(self) -> Routes:
@@ -92,7 +92,7 @@ class Gateway:
 
     async def _refresh(self) -> None:
         began = time.monotonic()
-        await self._feed.refresh()
+        await self._board.refresh()
         self._refresh_s = time.monotonic() - began
 
     async def _learn_cities(self) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
 from aggregator.board.routes import ResultRoutes
-from aggregator.board.served import Feed
+from aggregator.board.served import ServedBoard
 from aggregator.counting.fold_meter import FoldMeter
 from ingest.pipeline.meter import Histogram, Meter
 
 
-def gateway_metrics(meter: Meter, feed: Feed, results: ResultRoutes) -> Iterator[Metric]:
+def gateway_metrics(meter: Meter, served: ServedBoard, results: ResultRoutes) -> Iterator[Metric]:
     for name, summary, label, counts in (
         ("tallyroom_votes", "Votes answered", "outcome", meter.votes),
         ("tallyroom_commit_retries", "Commits that had to be sent again", "cause", meter.retries),
@@ -24,11 +24,11 @@ def gateway_metrics(meter: Meter, feed: Feed, results: ResultRoutes) -> Iterator
         "tallyroom_answer_seconds", "From a body being read to its outcome", meter.answer_seconds
     )
     yield _histogram("tallyroom_commit_votes", "Votes in each commit", meter.commit_votes)
-    lag_s = meter.fold_lag_s(feed.turnout.at)
+    lag_s = meter.fold_lag_s(served.turnout.at)
     yield GaugeMetricFamily(
         "tallyroom_fold_lag_seconds", "Age of the oldest vote that the board lacks", lag_s
     )
-    yield GaugeMetricFamily("tallyroom_board_epoch", "The epoch that the board shows", feed.turnout.epoch)
+    yield GaugeMetricFamily("tallyroom_board_epoch", "The epoch that the board shows", served.turnout.epoch)
     yield GaugeMetricFamily("tallyroom_open_streams", "Readers of /v1/results/stream", results.open_streams)
 
 

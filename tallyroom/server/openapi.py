@@ -5,23 +5,24 @@ from typing import Any
 
 import msgspec
 
-from aggregator.board.schemas import REFERENCE, result_schemas
+from aggregator.board.documents import ContestPlaces, RegionResults, Results
 from ballotbox.api.messages import (
-    Batch,
     BatchResult,
     ElectionInfo,
     ReceiptQuery,
     Resends,
     Result,
     TokenInfo,
-    Vote,
+    VoteForms,
 )
+from ballotbox.election.definition import Definition
 from tallyroom_kit.errors import Problem
 
+_REFERENCE = "#/components/schemas/{name}"
 _PROBLEMS = {
     400: "The body is not JSON",
     401: "The credential is missing, wrong or revoked",
-    403: "The polls are not open, or the key is not for this state",
+    403: "The polls are not open, or the key is not for this region",
     404: "There is no such thing",
     413: "The body is too large",
     422: "A field is wrong",
@@ -34,7 +35,7 @@ _WRITE_PROBLEMS = (400, 401, 403, 413, 422, 503)
 
 
 def _ref(shape: type | str) -> dict[str, str]:
-    return {"$ref": REFERENCE.format(name=shape if isinstance(shape, str) else shape.__name__)}
+    return {"$ref": _REFERENCE.format(name=shape if isinstance(shape, str) else shape.__name__)}
 
 
 def _json(summary: str, shape: type | str) -> dict[str, Any]:
@@ -68,10 +69,14 @@ def _get(summary: str, answer: Any, *problems: int, parameter: str | None = None
     return {"get": _operation(summary, {200: answer}, *problems, parameters=named)}
 
 
-def openapi() -> dict[str, Any]:
+def openapi(definition: Definition) -> dict[str, Any]:
+    forms = VoteForms(definition.places)
     shapes = [
-        Vote,
-        Batch,
+        forms.vote,
+        forms.batch,
+        Results,
+        RegionResults,
+        ContestPlaces,
         Result,
         BatchResult,
         Resends,
@@ -80,7 +85,7 @@ def openapi() -> dict[str, Any]:
         ReceiptQuery,
         TokenInfo,
     ]
-    _, schemas = msgspec.json.schema_components(shapes, ref_template=REFERENCE)
+    _, schemas = msgspec.json.schema_components(shapes, ref_template=_REFERENCE)
     vote_answers = {
         201: _json("Stored", Result),
         200: _json("Stored earlier, by the same vote with the same credential and request_id", Result),
@@ -97,15 +102,15 @@ def openapi() -> dict[str, Any]:
         "openapi": "3.1.0",
         "info": {"title": "Tallyroom", "version": version("tallyroom")},
         "paths": {
-            "/v1/votes": _post("Cast a vote, with a station key or a voter token", Vote, vote_answers),
+            "/v1/votes": _post("Cast a vote, with a station key or a voter token", forms.vote, vote_answers),
             "/v1/votes/batch": _post(
                 "Cast up to 10,000 votes, with a station key",
-                Batch,
+                forms.batch,
                 {200: _json("A result for each vote, in order", BatchResult)},
             ),
             "/v1/votes/resends": _post(
                 "Ask which of these votes would be resends, and store nothing",
-                Batch,
+                forms.batch,
                 {200: _json("An answer for each vote, in order", Resends)},
             ),
             "/v1/receipts": {"post": check_receipt},
@@ -113,19 +118,24 @@ def openapi() -> dict[str, Any]:
                 "Check a receipt, in a path that proxies may log", recorded, 404, 503, parameter="receipt"
             ),
             "/v1/token": {"get": check_token},
-            "/v1/election": _get(
-                "The election", _json("Its name, phase, times and candidates", ElectionInfo)
-            ),
-            "/v1/results": _get("The board", _json("Turnout only while it is embargoed", "Board")),
+            "/v1/election": _get("The election", _json("Its name, phase, times and contests", ElectionInfo)),
+            "/v1/results": _get("The board", _json("Turnout only while it is embargoed", Results)),
             "/v1/results/stream": _get(
                 "The board at each change", _other("Server-sent events", "text/event-stream"), 503
             ),
             "/v1/results/{state}": _get(
-                "A state and its cities",
-                _json("Small places are merged", "StateResults"),
+                "One contest in a region and its localities: the first, or that of ?contest=ID",
+                _json("Small places are merged", RegionResults),
                 404,
                 503,
                 parameter="state",
+            ),
+            "/v1/results/contests/{contest}": _get(
+                "One contest by place",
+                _json("Small places are merged", ContestPlaces),
+                404,
+                503,
+                parameter="contest",
             ),
             "/": _get("The results page", _other("The page", "text/html")),
             "/vote": _get("The ballot page", _other("The page", "text/html")),
@@ -141,7 +151,7 @@ def openapi() -> dict[str, Any]:
             ),
         },
         "components": {
-            "schemas": schemas | result_schemas() | {"Status": _STATUS},
+            "schemas": schemas | {"Status": _STATUS},
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
         },
     }

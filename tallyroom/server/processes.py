@@ -15,6 +15,7 @@ import msgspec
 
 from aggregator.counting.fold_schedule import Folding
 from ballotbox.engines.identity import Identity
+from ballotbox.engines.table import Kind
 from ballotbox.errors import Replaced
 from ballotbox.location import Location
 from ballotbox.records import keys
@@ -81,7 +82,7 @@ async def until_stopped(stop: asyncio.Event, store: Store) -> None:
         while True:
             await asyncio.sleep(_WATCH_S)
             try:
-                await store.table.get([keys.POLLS])
+                await store.table.get([keys.POLLS], Kind.RECORD)
             except Replaced:
                 stop.set()
                 raise

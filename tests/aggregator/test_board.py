@@ -10,14 +10,15 @@ import socket
 import aiohttp
 import msgspec
 import pytest
+from aggregator.board.components import build_board, publish_board, read_board
 from aiohttp import web
 
 from aggregator.board import routes
-from aggregator.board.components import build_board, publish_board, read_board
-from aggregator.board.served import Feed
+from aggregator.board.served import ServedBoard
 from aggregator.counting.fold import Folder
-from ballotbox.election.definition import Candidate, Definition
-from ballotbox.election.places import STATES
+from ballotbox.election.contests.contest import Candidate
+from ballotbox.election.definition import Definition
+from ballotbox.election.us import STATES
 from ballotbox.records import keys
 from ballotbox.records.election import Election
 from ballotbox.records.epochs import Epoch
@@ -82,7 +83,7 @@ async def test_a_stream_follows_the_board_and_ends_on_shutdown(embedded):
 
 @contextlib.asynccontextmanager
 async def served(store, election):
-    feed = Feed(store, PollsWatch(store, election))
+    feed = ServedBoard(store, PollsWatch(store, election))
     await feed.refresh()
     results = routes.ResultRoutes(store, election, feed)
     await (

@@ -10,9 +10,10 @@ import msgspec
 import pytest
 
 from aggregator.board import components, lag
-from aggregator.board.served import Feed
+from aggregator.board.served import ServedBoard
 from aggregator.counting.tally import as_folded
-from ballotbox.election.definition import Candidate, Definition
+from ballotbox.election.contests.contest import Candidate
+from ballotbox.election.definition import Definition
 from ballotbox.records import keys
 from ballotbox.records.election import Election
 from ballotbox.records.epochs import Epoch, epoch_key
@@ -39,7 +40,7 @@ def released(embedded):
 
 
 async def served(store, election):
-    feed = Feed(store, PollsWatch(store, election))
+    feed = ServedBoard(store, PollsWatch(store, election))
     await feed.refresh()
     return json.loads(feed.document.body)
 
@@ -124,7 +125,7 @@ async def test_an_idle_board_is_not_behind_but_one_that_cannot_be_read_is(embedd
     monkeypatch.setattr(lag, "time", clock)
     now = 0
     async with open_store(embedded) as (store, election):
-        feed = Feed(store, PollsWatch(store, election))
+        feed = ServedBoard(store, PollsWatch(store, election))
         for _ in range(3):
             now += 100
             await feed.refresh()

@@ -7,6 +7,7 @@ import random
 from collections import Counter
 
 from aggregator.board.components import build_board, town_rows
+
 from aggregator.counting.tally import Tally
 from aggregator.results.exports import ballot_rows, nist_report
 from aggregator.results.privacy import guests_of
@@ -15,7 +16,7 @@ from ballotbox.election import definition
 from ballotbox.records.directory import Listing
 from ballotbox.records.election import Election
 from ballotbox.records.epochs import Epoch
-from ballotbox.records.keys import Destination
+from ballotbox.records.votes import Destination
 from tests.helpers import (
     LIVE,
     board_with,

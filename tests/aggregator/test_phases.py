@@ -10,12 +10,12 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from ballotbox.api.messages import Vote
-from ballotbox.election.definition import read_definition
+from ballotbox.election.election_file import read_definition
 from ballotbox.records.election import Election
 from ballotbox.records.polls import Polls
 from ballotbox.secret import Keyring
-from ingest.credentials.stations import Station
 from ingest.pipeline.intake import Intake
+from ingest.pipeline.senders import Station
 from tallyroom_kit.errors import Invalid
 from tests.helpers import (
     board_with,

@@ -4,7 +4,7 @@ import pytest
 
 from ballotbox.election.towns import town_key
 from ballotbox.records.directory import Directory, Listing
-from ballotbox.records.keys import Destination
+from ballotbox.records.votes import Destination
 from tests.helpers import LIVE, board_with, call, cast, read_csv, real_data, vote
 from tests.spellings import TOWNS
 

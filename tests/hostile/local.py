@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 
 from ballotbox.api.messages import Vote
-from ballotbox.election.definition import read_definition
+from ballotbox.election.election_file import read_definition
 from ballotbox.location import Location
-from ingest.credentials.stations import Station, create_key
+from ingest.credentials.stations import create_key
 from ingest.pipeline.intake import Intake
+from ingest.pipeline.senders import Station
 from tests.helpers import LIVE, call
 
 

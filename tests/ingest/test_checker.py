@@ -5,13 +5,14 @@ import pytest
 from ballotbox.api.messages import Vote
 from ballotbox.election.definition import Definition
 from ballotbox.election.ids import look_alike
-from ballotbox.election.places import Place, zip_code, zip_codes
+from ballotbox.election.places import Place, zip_codes
+from ballotbox.election.us import zip_code
 from ballotbox.secret import Keyring
 from ingest.credentials.signing import Token
-from ingest.credentials.stations import Station
 from ingest.pipeline.checker import Checker, sift
 from ingest.pipeline.cities import CITIES_PER_KEY, CITIES_PER_STATE_MAX
 from ingest.pipeline.intake import Intake
+from ingest.pipeline.senders import Station
 from tallyroom_kit.errors import Invalid
 from tests.helpers import LIVE, import_votes, open_store, vote, votes
 

@@ -8,8 +8,8 @@ import pytest
 from ballotbox.api.messages import Vote
 from ballotbox.api.sending import Parcel, send_all
 from ballotbox.secret import Keyring
-from ingest.credentials.stations import Station
 from ingest.pipeline.intake import Intake
+from ingest.pipeline.senders import Station
 from loadtest.rig import TALLYROOM, running
 from tallyroom_kit.errors import Unavailable
 from tests.helpers import LIVE, election, eventually, open_store, read_csv, refusal, vote, votes, write_csv

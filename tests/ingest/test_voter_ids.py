@@ -5,8 +5,8 @@ import pytest
 from ballotbox.api.messages import Vote
 from ballotbox.location import Location
 from ballotbox.records.adminlog import record_act
-from ingest.credentials.stations import Station
 from ingest.pipeline.intake import Intake
+from ingest.pipeline.senders import Station
 from tests.helpers import LIVE, call, open_store, read_csv, vote, write_csv
 
 VOTED, UNUSED = "A\u201377", "B\u201388"

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from uv import find_uv_bin
 
-from ballotbox.election.definition import read_definition
+from ballotbox.election.election_file import read_definition
 from loadtest.geography import ELECTORS
 from loadtest.replay import differences, shuffled
 from loadtest.results import RESULT_FIELDS, Cell, election_file, read_results

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from ballotbox.election.places import STATES
+from ballotbox.election.us import STATES
 from tests.helpers import LIVE, election, import_votes, vote, votes
 from tests.pages.scenes import (
     CROWD,

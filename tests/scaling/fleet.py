@@ -10,8 +10,11 @@ from collections import Counter, deque
 from typing import NamedTuple
 from unittest import mock
 
+from ingest.pipeline.ballot import Ballot
+
 from aggregator.counting.fold_schedule import Folding
-from ballotbox.election.definition import Candidate, Definition
+from ballotbox.election.contests.contest import Candidate
+from ballotbox.election.definition import Definition
 from ballotbox.records import keys
 from ballotbox.records.election import FORMAT, Election
 from ballotbox.records.epochs import last_done_epoch
@@ -19,7 +22,6 @@ from ballotbox.records.polls import read_polls
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
 from ingest.pipeline import shards
-from ingest.pipeline.ballot import Ballot
 from ingest.pipeline.intake import Intake
 from loadtest import plan
 from tallyroom_kit.errors import Invalid

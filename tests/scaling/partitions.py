@@ -12,8 +12,9 @@ import time
 from collections import Counter, defaultdict
 
 from ballotbox.engines.dynamodb.table import DynamoTable
-from ballotbox.engines.table import Page, Refusal, counter_value, votes_and_epoch
+from ballotbox.engines.table import Page, Refusal, stamped
 from ballotbox.records import journal, keys
+from ballotbox.records.counters import votes_and_epoch
 from loadtest import plan
 from tallyroom_kit.errors import Unavailable
 
@@ -142,7 +143,7 @@ class PartitionedTable:
         if len(behind := {key: sums[key] for key in sums if stored[key][1] < epoch}) < len(sums):
             return behind
         for key, votes in sums.items():
-            self._put(key, counter_value(stored[key][0] + votes, epoch))
+            self._put(key, stamped(stored[key][0] + votes, epoch))
         return {}
 
     def counted(self):

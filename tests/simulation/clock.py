@@ -16,7 +16,7 @@ import pytest
 CLOCK_ERROR_S = contextvars.ContextVar("how wrong this process's wall clock is", default=0.0)
 _UNIX_TIME_AT_START = 1_857_000_000
 _HISTORY_MAX_S = 3600
-_PRODUCT = ("aggregator.", "ballotbox.", "ingest.")
+_PRODUCT = ("aggregator.", "ballotbox.", "tallyroom_kit.", "ingest.")
 
 
 class Stuck(AssertionError):

@@ -5,6 +5,7 @@ from functools import partial
 
 from ballotbox.engines.table import Page
 from ballotbox.records import keys
+from ballotbox.records.kinds import kind_of_key
 from tallyroom_kit.errors import Unavailable
 from tests.simulation.database import kind_of
 
@@ -51,7 +52,8 @@ class Connection:
             raise Unavailable("the read failed")
         return fate, early, early if fate.early_items is None else look()
 
-    async def get(self, wanted):
+    async def get(self, wanted, kind):
+        assert {kind} == set(map(kind_of_key, wanted)), "an engine is told the wrong kind"
         assert len(set(wanted)) == len(wanted) <= self.traits.keys_per_call, "DynamoDB refuses these keys"
         items = self._database.items
         fate, early, late = await self._read("get", wanted[0], lambda: [items.get(key) for key in wanted])
@@ -111,7 +113,8 @@ class Connection:
             raise Unavailable(f"{method} failed, or its reply was lost")
         return result
 
-    async def swap(self, key, old, new):
+    async def swap(self, key, old, new, kind):
+        assert kind == kind_of_key(key), "an engine is told the wrong kind"
         return await self._write("swap", key, partial(self._database.swap, key, old, new))
 
     async def commit(self, commit):
@@ -120,3 +123,8 @@ class Connection:
     async def add(self, sums, epoch):
         assert len(sums) <= self.traits.keys_per_call, "a transaction is too large"
         return await self._write("add", next(iter(sums)), partial(self._database.add, dict(sums), epoch))
+
+    async def advance(self, values, epoch):
+        assert len(values) <= self.traits.keys_per_call, "a transaction is too large"
+        apply = partial(self._database.advance, dict(values), epoch)
+        return await self._write("advance", next(iter(values)), apply)

@@ -4,19 +4,20 @@ import asyncio
 import zlib
 from collections import Counter, defaultdict
 
-from ballotbox.engines.table import Refusal, counter_value, votes_and_epoch
+from ballotbox.engines.table import Refusal, stamped
 from ballotbox.records import keys
+from ballotbox.records.counters import votes_and_epoch
 from tallyroom_kit.errors import Unavailable
 
 
 def kind_of(key):
-    if key.startswith(keys.VOTER_PREFIX):
+    if key.startswith("@"):
         return "voter"
     if key.startswith(keys.JOURNAL_PREFIX):
         return "entry"
     if key.startswith("!"):
         return keys.partition_of(key)[1:].partition("#")[0]
-    return "vote" if keys.VOTE_MARK in key else "counter"
+    return "vote" if "\0zip#" in key else "marks" if key.startswith("*") else "counter"
 
 
 class Database:
@@ -58,7 +59,9 @@ class Database:
         if refusal := self._refusal(commit, fate):
             return reply(refusal)
         writes = dict(zip(commit.voter_keys, commit.voter_values, strict=True))
-        writes |= dict.fromkeys(commit.vote_keys, "") | {commit.entry_key: commit.entry_value}
+        writes |= dict(zip(commit.vote_keys, commit.vote_values, strict=True)) | {
+            commit.entry_key: commit.entry_value
+        }
         assert len(writes) == 2 * len(commit.voter_keys) + 1, "a transaction names an item twice"
         assert len(commit.voter_keys) <= self.traits.votes_per_commit, "a transaction is too large"
         self._watcher.votes_committed(commit.vote_keys)
@@ -98,9 +101,18 @@ class Database:
             self.happened["addition repeated"] += 1
         if len(left) < len(sums) or fate.refusal or not self._locked.isdisjoint(sums):
             return reply(left)
-        writes = {key: counter_value(stored[key][0] + votes, epoch) for key, votes in sums.items()}
+        writes = {key: stamped(stored[key][0] + votes, epoch) for key, votes in sums.items()}
         self._transact(writes, fate, lambda: reply({}))
         return None
+
+    def advance(self, values, epoch, fate, reply):
+        def is_behind(key):
+            return key not in self.items or int(self.items[key].split()[-1]) < epoch
+
+        left = {key: value for key, value in values.items() if key in self._locked or is_behind(key)}
+        if len(left) < len(values) or fate.refusal or not self._locked.isdisjoint(values):
+            return reply(left)
+        return self._transact(values, fate, lambda: reply({}))
 
     def _transact(self, writes, fate, done):
         if not fate.shows_s or self.traits.commits_show_whole:

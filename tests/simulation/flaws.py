@@ -5,10 +5,13 @@ undo a rule from underneath, at the `Table` interface, so the proof does not dep
 """
 
 import json
+import re
 
-from ballotbox.engines.table import Refusal, counter_value, votes_and_epoch
+from aggregator.board.stored import RECORD
+from ballotbox.engines.table import Refusal, stamped
 from ballotbox.records import journal, keys
-from ballotbox.records.keys import Destination
+from ballotbox.records.counters import votes_and_epoch
+from ballotbox.records.votes import Destination
 from tallyroom_kit.errors import Unavailable
 from tests.simulation.connection import Connection
 from tests.simulation.database import kind_of
@@ -47,7 +50,7 @@ class CommitsOverSeals(Connection):
 
 def drops_the_condition_on(kind):
     class Flawed(Connection):
-        async def swap(self, key, old, new):
+        async def swap(self, key, old, new, told):
             def apply(fate, reply):
                 found = self._database.items.get(key)
                 self._database.swap(key, found if kind_of(key) == kind else old, new, fate, reply)
@@ -63,8 +66,8 @@ def repeats_its_first_read_of(kind):
             super().__init__(world)
             self._first = {}
 
-        async def get(self, wanted):
-            found, unread = await super().get(wanted)
+        async def get(self, wanted, told):
+            found, unread = await super().get(wanted, told)
             for key in wanted:
                 if kind_of(key) == kind and key not in unread:
                     found[key] = self._first.setdefault(key, found.get(key))
@@ -76,24 +79,24 @@ def repeats_its_first_read_of(kind):
 class MissesTheCloseUntilItWritesThePolls(drops_the_condition_on("polls")):
     has_written = False
 
-    async def get(self, wanted):
-        found, unread = await super().get(wanted)
+    async def get(self, wanted, told):
+        found, unread = await super().get(wanted, told)
         return {key: value for key, value in found.items() if self.has_written or key != keys.POLLS}, unread
 
-    async def swap(self, key, old, new):
+    async def swap(self, key, old, new, told):
         self.has_written |= key == keys.POLLS
-        return await super().swap(key, old, new)
+        return await super().swap(key, old, new, told)
 
 
 class FindsNoVoters(Connection):
-    async def get(self, wanted):
-        found, unread = await super().get(wanted)
+    async def get(self, wanted, told):
+        found, unread = await super().get(wanted, told)
         return {key: value for key, value in found.items() if kind_of(key) != "voter"}, unread
 
 
 class PutsAnEpochOverAnother(Connection):
-    async def swap(self, key, old, new):
-        while not (written := await super().swap(key, old, new)) and kind_of(key) == "epochs":
+    async def swap(self, key, old, new, told):
+        while not (written := await super().swap(key, old, new, told)) and kind_of(key) == "epochs":
             if json.loads(new)["done"]:
                 break
             old = self._database.items[key]
@@ -101,22 +104,24 @@ class PutsAnEpochOverAnother(Connection):
 
 
 class TellsTheLoserOfAnEpochThatItWon(Connection):
-    async def swap(self, key, old, new):
-        return await super().swap(key, old, new) or kind_of(key) == "epochs"
+    async def swap(self, key, old, new, told):
+        return await super().swap(key, old, new, told) or kind_of(key) == "epochs"
 
 
 class KeepsOneDirectoryPage(drops_the_condition_on("directory")):
-    async def swap(self, key, old, new):
+    async def swap(self, key, old, new, told):
         if kind_of(key) == "directory":
             key = next(iter(self._database.partition(keys.partition_of(key))), key)
-        return await super().swap(key, old, new)
+        return await super().swap(key, old, new, told)
 
 
 class PutsUnfoldedVotesOnTheBoard(Connection):
-    async def swap(self, key, old, new):
-        if kind_of(key) == "board" and "total" in (component := json.loads(new)):
-            new = json.dumps(component | {"total": len(self._world.ledger.stored)})
-        return await super().swap(key, old, new)
+    async def swap(self, key, old, new, told):
+        if kind_of(key) == "board":
+            board = json.loads(new.partition("\n")[2])
+            board["turnout"]["total"] = len(self._world.ledger.stored)
+            [new] = RECORD.items((board["turnout"]["epoch"], 0), json.dumps(board)).values()
+        return await super().swap(key, old, new, told)
 
 
 def _misreads(kind, change):
@@ -124,8 +129,8 @@ def _misreads(kind, change):
         return change(value) if kind_of(key) == kind else value
 
     class Flawed(Connection):
-        async def get(self, wanted):
-            found, unread = await super().get(wanted)
+        async def get(self, wanted, told):
+            found, unread = await super().get(wanted, told)
             return {key: changed(key, value) for key, value in found.items()}, unread
 
         async def query(self, query, cursor):
@@ -140,14 +145,14 @@ def reads_every_epoch_as(flag):
 
 
 def _without_shards(entry):
-    for label in set(journal.entry_labels(entry)) if entry != journal.SEAL else ():
-        first_shard = Destination.from_label(label)._replace(shard=0).label
-        entry = "\n".join(first_shard if line == label else line for line in entry.split("\n"))
+    for label in set(journal.Entry(entry).labels) if entry != journal.SEAL else ():
+        first_shard = Destination.parse(label)._replace(shard_number=0).label
+        entry = re.sub(f"(?<=\n){re.escape(label)}(?=[\n\f]|$)", first_shard, entry)
     return entry
 
 
 ReadsEntriesWithoutShards = _misreads("entry", _without_shards)
-ReadsCountersWithoutEpochs = _misreads("counter", lambda value: counter_value(votes_and_epoch(value)[0], 0))
+ReadsCountersWithoutEpochs = _misreads("counter", lambda value: stamped(votes_and_epoch(value)[0], 0))
 
 
 class _MisreadsLanes(Connection):
@@ -167,7 +172,9 @@ class _MisreadsLanes(Connection):
 
 class ClosesGapsInALane(_MisreadsLanes):
     def read_lane(self, page, lane, first):
-        return page._replace(keys=[keys.journal_entry(lane, first + n) for n in range(len(page.keys))])
+        return page._replace(
+            keys=[journal.entry_key(journal.Slot(lane, first + n)) for n in range(len(page.keys))]
+        )
 
 
 class EndsALaneAtAFoldedEntry(_MisreadsLanes):

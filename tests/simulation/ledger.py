@@ -71,9 +71,9 @@ class Ledger:
 
     def item_written(self, key, value):
         if key.startswith("!board"):
-            component = json.loads(value)
-            new, old = (component["epoch"], component.get("total", 0)), self._board.get(key, (0, 0))
-            # A component may be rebuilt within its epoch, and its figures are judged when it is read.
+            turnout = json.loads(value.partition("\n")[2])["turnout"]
+            new, old = (turnout["epoch"], turnout["total"]), self._board.get(key, (0, 0))
+            # A board may be rebuilt within its epoch, and its figures are judged when it is read.
             forward = new[0] == old[0] or (new[0] > old[0] and new[1] >= old[1])
             self.require(forward, "board", f"it went from {old} to {new}")
             self._board[key] = new
@@ -109,8 +109,8 @@ class Ledger:
     def close_returned(self, epoch):
         self.note("close")
         self.closed = True
-        detail = f"close gave {epoch.total} of {len(self.stored)} votes, final: {epoch.final}"
-        self.require(epoch.final and epoch.total == len(self.stored), "final", detail)
+        detail = f"close gave {epoch.ballots} of {len(self.stored)} votes, final: {epoch.final}"
+        self.require(epoch.final and epoch.ballots == len(self.stored), "final", detail)
 
     def settle(self):
         """Call when no request or write is under way."""

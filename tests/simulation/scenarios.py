@@ -24,7 +24,8 @@ def play(script, seed=0, table=Connection):
 
     async def main():
         world = World(seed, table=table)
-        await script(world)
+        with world.on_a_sound_store(script.__name__):
+            await script(world)
         await world.finish()
         assert not any(world.scripts), f"these calls were never made, so there was no race: {world.scripts}"
 

@@ -4,11 +4,12 @@ import asyncio
 import contextlib
 import functools
 
+import msgspec
 import pytest
 
 from ingest.credentials.stations import Stations, create_key
 from ingest.pipeline.admission import ANSWER_S, WAITING_VOTES_MAX, Admission
-from ingest.pipeline.ballot import Ballot
+from ingest.pipeline.batch import ACCEPTED, UNKNOWN, CheckedBatch
 from ingest.pipeline.pipeline import Pipeline
 from tallyroom_kit.errors import Invalid, Unavailable
 from tests.simulation.clock import now, simulate
@@ -97,25 +98,27 @@ async def test_an_outage_is_told_soon_and_then_only_one_request_waits(failures, 
 @pytest.mark.parametrize("voters", [1, WAITING_VOTES_MAX])
 @in_virtual_time
 async def test_waiting_votes_are_capped_and_an_outage_leaves_none_behind(voters):
-    async def decide(batch):
+    async def decide(attempt):
         await asyncio.sleep(0.01)
         if now() < 10:
             raise Unavailable("down")
-        for ballot in batch:
-            ballot.outcome = "accepted"
+        attempt.verdicts = [ACCEPTED] * len(attempt.batch)
 
     def ballots(count):
-        return [Ballot(f"v-{n % voters}", "", "", "", "", "") for n in range(count)]
+        columns = [[""] * count] * len(CheckedBatch.__struct_fields__)
+        return msgspec.structs.replace(
+            CheckedBatch(*columns), pseudonyms=[f"v-{n % voters}" for n in range(count)]
+        )
 
-    pipeline = Pipeline(decide, LIKE_DYNAMODB._replace(votes_per_commit=1000))
-    answered = pipeline.submit(first := ballots(WAITING_VOTES_MAX))
+    pipeline = Pipeline(decide, LIKE_DYNAMODB._replace(votes_per_commit=1000), ballots_allowed=1)
+    first = pipeline.submit(ballots(WAITING_VOTES_MAX))
     with pytest.raises(Invalid, match="overloaded"):
         pipeline.submit(ballots(1))
-    await answered
+    await first.request.answered
     await asyncio.sleep(10)
-    assert {ballot.outcome for ballot in first} == {"unknown"} and not pipeline.has_voter_of(first)
-    await pipeline.submit(again := ballots(WAITING_VOTES_MAX))
-    assert [ballot.outcome for ballot in again].count("accepted") == voters
+    assert set(first.verdicts) == {UNKNOWN} and not pipeline.has_voter_of(first.batch)
+    await (again := pipeline.submit(ballots(WAITING_VOTES_MAX))).request.answered
+    assert again.verdicts.count(ACCEPTED) == voters
 
 
 @pytest.mark.parametrize("call_s", [3, 6])

@@ -9,7 +9,7 @@ from aggregator.counting.phases import close
 from aggregator.counting.tally import tally
 from ballotbox.api.messages import Vote
 from ballotbox.location import Location
-from ballotbox.records import journal, keys
+from ballotbox.records import journal, voters
 from ingest.pipeline.intake import Intake
 from tallyroom_kit.errors import Unavailable
 from tests.simulation.ledger import Broken
@@ -47,7 +47,7 @@ def _voters_never_meet(table, patch):
     commit, attempts = table.commit, itertools.count()
 
     def under_new_keys(wanted):
-        fresh = [keys.voter(f"{keys.pseudonym_of(key)}{next(attempts)}") for key in wanted.voter_keys]
+        fresh = [voters.voter_key(f"{voters.pseudonym_of(key)}{next(attempts)}") for key in wanted.voter_keys]
         return commit(wanted._replace(voter_keys=fresh))
 
     patch.setattr(table, "commit", under_new_keys)
@@ -59,7 +59,7 @@ def _entries_pass_seals(table, patch):
     async def past_the_seal(wanted):
         refusal = await commit(wanted)
         if refusal and refusal.existing.get(wanted.entry_key) == journal.SEAL:
-            return await commit(wanted._replace(entry_key=keys.journal_entry(0, 99)))
+            return await commit(wanted._replace(entry_key=journal.entry_key(journal.Slot(0, 99))))
         return refusal
 
     patch.setattr(table, "commit", past_the_seal)
@@ -94,7 +94,8 @@ async def _expect_one_vote(store, script):
     await script(store, cast)
     await intake.stop()
     accepted = [answer.status for answer in answers].count("accepted")
-    counted = (await tally(store, ELECTION, verify=False)).by_state()
+    regions = (await tally(store, ELECTION, verify=False)).by_region()
+    counted = {state: some.sections[0][3:] for state, some in regions.items()}
     if (accepted, counted) != (1, {"NY": [1, 0]}):
         raise Broken(f"exact: {accepted} accepted, and the tally is {counted}")
 

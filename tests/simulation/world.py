@@ -5,20 +5,22 @@ import random
 from collections import Counter
 
 from aggregator.audit.comparison import audit
-from aggregator.board.components import read_board
+from aggregator.board.stored import StoredBoard
 from aggregator.counting import phases
 from aggregator.counting.fold import Folder
 from aggregator.counting.queries import Zips, within_zips
 from aggregator.counting.rebuild import rebuild_counters
 from aggregator.counting.tally import tally
 from ballotbox.api.messages import Vote
-from ballotbox.election.definition import Candidate, Definition
+from ballotbox.election.contests.contest import Candidate, Contest
+from ballotbox.election.definition import Definition
 from ballotbox.engines.table import Traits
 from ballotbox.records.election import FORMAT, Election
+from ballotbox.records.totals import last_totals
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
-from ingest.credentials.stations import Station
 from ingest.pipeline.intake import Intake
+from ingest.pipeline.senders import Station
 from tallyroom_kit.errors import Invalid, TallyroomError, Unavailable
 from tests.simulation.clock import CLOCK_ERROR_S
 from tests.simulation.connection import Connection
@@ -27,10 +29,12 @@ from tests.simulation.ledger import Ledger, Paper
 from tests.simulation.weather import Weather
 
 CANDIDATES = ["alice", "bob"]
-ELECTION = Election(FORMAT, "id", "", True, Definition("Test", [Candidate(c, c.title()) for c in CANDIDATES]))
+_CONTEST = Contest("main", "Test", [Candidate(name, name.title()) for name in CANDIDATES])
+ELECTION = Election(FORMAT, "id", "", True, Definition("Test", [_CONTEST]), "salt", "definition")
 # Small limits, so that a few dozen votes fill batches, need several lanes and split reads.
 LIKE_DYNAMODB = Traits(
     votes_per_commit=3,
+    characters_per_commit=1000,
     commits_in_flight=3,
     keys_per_call=4,
     calls_in_flight=4,
@@ -98,7 +102,7 @@ class World:
         return paper
 
     @contextlib.contextmanager
-    def _on_a_sound_store(self, operation):
+    def on_a_sound_store(self, operation):
         try:
             yield
         except Unavailable:
@@ -113,13 +117,13 @@ class World:
             )
 
         floor = self.ledger.floor()
-        with self._on_a_sound_store("tally"):
+        with self.on_a_sound_store("tally"):
             result = await tally(self.store(connection), ELECTION, state, city)
             self.ledger.counted("tally", floor, _by_place(result), in_scope)
 
     async def count_zips(self, first="00000", last="99999"):
         floor, store = self.ledger.floor(), self.store()
-        with self._on_a_sound_store("a count by ZIP"):
+        with self.on_a_sound_store("a count by ZIP"):
             result = await within_zips(store, await tally(store, ELECTION), Zips(first, last))
             self.ledger.counted(
                 "count by ZIP",
@@ -129,18 +133,20 @@ class World:
             )
 
     async def catch_up(self):
-        floor, epoch = self.ledger.floor(), await self.folder().catch_up()
+        floor = self.ledger.floor()
+        await self.folder().catch_up()
+        _, totals = await last_totals(self.store())
         counts = {
             f"{candidate}#{state}": votes
-            for state, row in epoch.totals.items()
-            for candidate, votes in zip(CANDIDATES, row, strict=True)
+            for state, counted in totals.regions.items()
+            for candidate, votes in zip(CANDIDATES, counted.sections[0][3:], strict=True)
         }
         self.ledger.counted("caught-up epoch", floor, counts, lambda p: f"{p.candidate}#{p.state}")
 
     async def read_board(self):
         floor = self.ledger.floor() if self.ledger.closed else []
-        board = await read_board(self.store())
-        counts = board["turnout"].by_state if "turnout" in board else {}
+        board = await StoredBoard(self.store()).read()
+        counts = board.turnout.by_state if board else {}
         self.ledger.counted("board", floor, counts, lambda paper: paper.state)
 
     async def audit(self):
@@ -176,4 +182,4 @@ class World:
 
 
 def _by_place(result):
-    return {place: votes for counts in result.counts.values() for place, votes in counts.items()}
+    return {place: votes for region in result.regions.values() for place, votes in region.leads.items()}

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ballotbox.election.definition import read_definition
+from ballotbox.election.election_file import read_definition
 from ballotbox.records import keys
 from ballotbox.records.election import FORMAT
 from loadtest.rig import TALLYROOM

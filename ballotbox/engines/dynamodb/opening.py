@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from datetime import timedelta
 
+from ballotbox.election.definition import Definition
 from ballotbox.engines.dynamodb.binding import Binding, Description, GuardedClient, decode_binding, describe
 from ballotbox.engines.dynamodb.client import Client, open_client
 from ballotbox.engines.dynamodb.keyspace import KeySpace
@@ -30,13 +31,13 @@ class OpenTable:
     async def description(self) -> Description:
         return await self.store.persist(lambda: describe(self.client))
 
-    async def check(self, bind: bool) -> Identity | None:
+    async def check(self, definition: Definition, bind: bool) -> Identity | None:
         """The table's identity. One that format 1 wrote has none until it is first opened to write."""
         binding = await self.binding()
         if binding is None and not bind:
             return None
         description = await self.description()
-        binding = binding or await self._bind(description)
+        binding = binding or await self._bind(description, definition)
         if not binding.table_id:
             raise Damaged(
                 f"the recovery of table {self.client.table} has not finished: run `tallyroom recover`"
@@ -46,11 +47,11 @@ class OpenTable:
         self.guarded.watch(binding)
         return binding.identity
 
-    async def _bind(self, description: Description) -> Binding:
+    async def _bind(self, description: Description, definition: Definition) -> Binding:
         # Without an id to compare, a table that is younger than its election must be a restore or a copy.
         acts = await read_acts(self.store)
         is_younger = acts and description.created_at > acts[0].at + _LOG_PRECISION
-        if is_younger and (await survey(self.store)).changes:
+        if is_younger and (await survey(self.store, definition)).changes:
             raise self._restored()
         binding = Binding(Identity.new(), description.table_id)
         return decode_binding(await self.store.swap(keys.BINDING, None, encoded(binding))) or binding

@@ -1,6 +1,6 @@
 """`Table` on DynamoDB."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -8,11 +8,12 @@ from ballotbox.engines.dynamodb import wire
 from ballotbox.engines.dynamodb.binding import GuardedClient
 from ballotbox.engines.dynamodb.client import THROTTLES, Client, Declined
 from ballotbox.engines.dynamodb.keyspace import UNNAMED, KeySpace
-from ballotbox.engines.table import Commit, Page, Query, Refusal, Traits, votes_and_epoch
-from ballotbox.records import keys
+from ballotbox.engines.table import Commit, Kind, Page, Query, Refusal, Traits, unstamped
 from ballotbox.records.keys import Key
 from tallyroom_kit.errors import TallyroomError
 
+T = TypeVar("T")
+_BEHIND = "attribute_not_exists(#epoch) OR #epoch < :epoch"
 _ABSENT = "attribute_not_exists(PK)"
 _CANCELLED = frozenset({"TransactionCanceledException"})
 _CONDITION_FAILED = frozenset({"ConditionalCheckFailedException"})
@@ -22,11 +23,12 @@ _QUICK_TIMEOUT_S = 2.5
 _SCAN_TIMEOUT_S = 60
 
 
-def _attributes(key: Key, value: str) -> dict[str, Any]:
-    if key.endswith(keys.COUNTER_SUFFIX) and not key.startswith("!"):
-        votes, epoch = votes_and_epoch(value)
-        return {"voteCount": {"N": str(votes)}, "epoch": {"N": str(epoch)}}
-    return {"payload": {"S": value}}
+def _attributes(value: str, kind: Kind) -> dict[str, Any]:
+    if kind not in (Kind.LEAD_COUNTER, Kind.MARKS_COUNTER):
+        return {"payload": {"S": value}} if value else {}
+    content, epoch = unstamped(value)
+    held = {"voteCount": {"N": content}} if kind == Kind.LEAD_COUNTER else {"payload": {"S": content}}
+    return held | {"epoch": {"N": str(epoch)}}
 
 
 def _reasons(declined: Declined, actions: int) -> list[wire.Reason]:
@@ -39,6 +41,7 @@ def _reasons(declined: Declined, actions: int) -> list[wire.Reason]:
 class DynamoTable:
     traits = Traits(
         votes_per_commit=49,  # Two items a vote and the journal entry, in at most 100 actions.
+        characters_per_commit=80_000,  # At 4 bytes each, with room for the labels in an item of 400 KB.
         commits_in_flight=64,
         keys_per_call=100,
         calls_in_flight=16,
@@ -54,7 +57,7 @@ class DynamoTable:
         self._name = client.table
         self._space = space
 
-    async def get(self, wanted: list[Key]) -> tuple[dict[Key, str], list[Key]]:
+    async def get(self, wanted: list[Key], kind: Kind) -> tuple[dict[Key, str], list[Key]]:
         request = {self._name: {"Keys": [self._space.item(key) for key in wanted], "ConsistentRead": True}}
         body = await self.client.call("batch_get_item", {"RequestItems": request}, timeout_s=_QUICK_TIMEOUT_S)
         reply = wire.decoded(body, wire.BatchReply)
@@ -99,15 +102,15 @@ class DynamoTable:
         found, values = [self._space.key(item) for item in own], [item.value() for item in own]
         return Page(found, values, UNNAMED.key(last) if last else None)
 
-    async def swap(self, key: Key, old: str | None, new: str) -> bool:
+    async def swap(self, key: Key, old: str | None, new: str, kind: Kind) -> bool:
         request = {
             "TableName": self._name,
-            "Item": msgspec.to_builtins(self._space.item(key)) | _attributes(key, new),
+            "Item": msgspec.to_builtins(self._space.item(key)) | _attributes(new, kind),
         }
         if old is None:
             request["ConditionExpression"] = _ABSENT
         else:
-            expected = _attributes(key, old)
+            expected = _attributes(old, kind)
             request["ConditionExpression"] = " AND ".join(f"#{name} = :{name}" for name in expected)
             request["ExpressionAttributeNames"] = {f"#{name}": name for name in expected}
             request["ExpressionAttributeValues"] = {f":{name}": value for name, value in expected.items()}
@@ -123,7 +126,10 @@ class DynamoTable:
             wire.Put(wire.Write(self._name, self._space.item(key, wire.Text(value)), _ABSENT, "ALL_OLD"))
             for key, value in zip(guarded, [*commit.voter_values, commit.entry_value], strict=True)
         ]
-        actions += [wire.Put(wire.Write(self._name, self._space.item(key))) for key in commit.vote_keys]
+        actions += [
+            wire.Put(wire.Write(self._name, self._space.item(key, wire.Text(value) if value else None)))
+            for key, value in zip(commit.vote_keys, commit.vote_values, strict=True)
+        ]
         try:
             request = {"TransactItems": actions}
             await self.client.call("transact_write_items", request, _CANCELLED | THROTTLES, _QUICK_TIMEOUT_S)
@@ -148,25 +154,45 @@ class DynamoTable:
                     "TableName": self._name,
                     "Key": self._space.item(key),
                     "UpdateExpression": "ADD voteCount :votes SET #epoch = :epoch",
-                    "ConditionExpression": "attribute_not_exists(#epoch) OR #epoch < :epoch",
+                    "ConditionExpression": _BEHIND,
                     "ExpressionAttributeNames": names,
                     "ExpressionAttributeValues": {":votes": {"N": str(votes)}, ":epoch": reached},
                 }
             }
             for key, votes in sums.items()
         ]
+        return await self._write_counters(actions, sums)
+
+    async def advance(self, values: dict[Key, str], epoch: int) -> dict[Key, str]:
+        actions = [
+            {
+                "Put": {
+                    "TableName": self._name,
+                    "Item": msgspec.to_builtins(self._space.item(key))
+                    | _attributes(value, Kind.MARKS_COUNTER),
+                    "ConditionExpression": _BEHIND,
+                    "ExpressionAttributeNames": {"#epoch": "epoch"},
+                    "ExpressionAttributeValues": {":epoch": {"N": str(epoch)}},
+                }
+            }
+            for key, value in values.items()
+        ]
+        return await self._write_counters(actions, values)
+
+    async def _write_counters(self, actions: list[Any], changes: dict[Key, T]) -> dict[Key, T]:
+        """One counter that has reached the epoch cancels the transaction, and leaves the others to do."""
         try:
             await self.client.call("transact_write_items", {"TransactItems": actions}, _CANCELLED)
         except Declined as declined:
-            reasons = zip(sums, _reasons(declined, len(actions)), strict=True)
-            return {key: sums[key] for key, reason in reasons if reason.Code != "ConditionalCheckFailed"}
+            reasons = zip(changes, _reasons(declined, len(actions)), strict=True)
+            return {key: changes[key] for key, reason in reasons if reason.Code != "ConditionalCheckFailed"}
         return {}
 
-    async def overwrite(self, items: dict[Key, str | None]) -> None:
+    async def overwrite(self, items: dict[Key, str | None], kind: Kind) -> None:
         for key, value in items.items():
             item = msgspec.to_builtins(self._space.item(key))
             if value is None:
                 await self.client.call("delete_item", {"TableName": self._name, "Key": item})
             else:
-                item |= _attributes(key, value) if value else {}
+                item |= _attributes(value, kind)
                 await self.client.call("put_item", {"TableName": self._name, "Item": item})

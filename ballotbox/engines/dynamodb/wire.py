@@ -4,7 +4,7 @@ from typing import TypeVar
 
 import msgspec
 
-from ballotbox.engines.table import counter_value
+from ballotbox.engines.table import stamped
 from tallyroom_kit.errors import Unavailable
 
 T = TypeVar("T")
@@ -29,8 +29,9 @@ class Item(msgspec.Struct, gc=False, omit_defaults=True):
 
     def value(self) -> str:
         if self.voteCount:
-            return counter_value(int(self.voteCount.N), int(self.epoch.N) if self.epoch else 0)
-        return self.payload.S if self.payload else ""
+            return stamped(int(self.voteCount.N), int(self.epoch.N) if self.epoch else 0)
+        content = self.payload.S if self.payload else ""
+        return stamped(content, int(self.epoch.N)) if self.epoch else content
 
 
 class Write(msgspec.Struct, gc=False, omit_defaults=True):

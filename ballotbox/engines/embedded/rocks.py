@@ -6,12 +6,10 @@ import rocksdict
 
 from ballotbox.engines.embedded.database import FAMILIES
 from ballotbox.engines.embedded.wire import ABSENT, BETWEEN
-from ballotbox.records import keys
+from ballotbox.engines.table import Kind
 
-_VOTER_PREFIX = keys.VOTER_PREFIX.encode()
-_JOURNAL_PREFIX = keys.JOURNAL_PREFIX.encode()
-_VOTE_MARK = keys.VOTE_MARK.encode()
-_COUNTER_SUFFIX = keys.COUNTER_SUFFIX.encode()
+_FAMILY_OF: dict[str, str] = dict.fromkeys(Kind, "default")
+_FAMILY_OF |= {Kind.VOTE: "votes", Kind.VOTER: "voters", Kind.ENTRY: "journal"}
 _PAGE_BYTES = 1 << 20
 # Each read of the votes family sorts its unflushed items, so beyond this many a flush is cheaper.
 _UNSORTED_VOTES_MAX = 2000
@@ -20,12 +18,8 @@ _COUNTERS_REMEMBERED_MAX = 750_000
 PackedPage = tuple[bytes, bytes, bytes | None]
 
 
-def family_of(key: bytes) -> str:
-    if key.startswith(_VOTER_PREFIX):
-        return "voters"
-    if key.startswith(_JOURNAL_PREFIX):
-        return "journal"
-    return "votes" if _VOTE_MARK in key else "default"
+def _joined(values: list[bytes | None]) -> bytes:
+    return BETWEEN.join([ABSENT if value is None else value for value in values])
 
 
 class Rocks:
@@ -55,33 +49,26 @@ class Rocks:
     def _values(self, family: str, wanted: list[bytes]) -> list[bytes | None]:
         return self._readable(family).get(wanted)  # type: ignore[arg-type, return-value]
 
-    def get(self, packed: bytes) -> bytes:
+    def get(self, kind: str, packed: bytes) -> bytes:
         """A value or ABSENT for each key."""
-        return BETWEEN.join(self._read(packed.split(BETWEEN)))
+        wanted = packed.split(BETWEEN)
+        if kind == Kind.LEAD_COUNTER:
+            return BETWEEN.join(self._lead_counters(wanted))
+        return _joined(self._values(_FAMILY_OF[kind], wanted))
 
-    def _read(self, wanted: list[bytes]) -> list[bytes]:
+    def _lead_counters(self, wanted: list[bytes]) -> list[bytes]:
         if len(self._counters) > _COUNTERS_REMEMBERED_MAX:
             self._counters.clear()
-        values = list(map(self._counters.get, wanted, itertools.repeat(ABSENT)))
-        if ABSENT in values:
-            positions: dict[str, list[int]] = {name: [] for name in FAMILIES}
-            for position, value in enumerate(values):
-                if value is ABSENT:
-                    positions[family_of(wanted[position])].append(position)
-            for family, some in positions.items():
-                stored = self._values(family, [wanted[position] for position in some]) if some else []
-                for position, found in zip(some, stored, strict=True):
-                    if found is not None:
-                        values[position] = found
-                        if wanted[position].endswith(_COUNTER_SUFFIX):
-                            self._counters[wanted[position]] = found
-        return values
+        if unknown := [key for key in wanted if key not in self._counters]:
+            stored = zip(unknown, self._values("default", unknown), strict=True)
+            self._counters.update((key, value) for key, value in stored if value is not None)
+        return list(map(self._counters.get, wanted, itertools.repeat(ABSENT)))
 
     def query(
-        self, first: bytes, last: bytes, descending: bool, limit: int, cursor: bytes | None
+        self, kind: str, first: bytes, last: bytes, descending: bool, limit: int, cursor: bytes | None
     ) -> PackedPage:
-        """The keys from `first` to `last`, which must lie in one family."""
-        items = self._readable(family_of(first)).iter()
+        """The keys from `first` to `last`."""
+        items = self._readable(_FAMILY_OF[kind]).iter()
         if descending:
             items.seek_for_prev(cursor or last)
         else:
@@ -116,8 +103,8 @@ class Rocks:
         items.status()  # A read error also ends an iterator, and must not pass for the end.
         return BETWEEN.join(found_keys), BETWEEN.join(values), None
 
-    def swap(self, key: bytes, old: bytes | None, new: bytes) -> bool:
-        family = self._readable(family_of(key))
+    def swap(self, kind: str, key: bytes, old: bytes | None, new: bytes) -> bool:
+        family = self._readable(_FAMILY_OF[kind])
         if family.get(key) != old:
             return False
         self._counters.pop(key, None)
@@ -125,20 +112,27 @@ class Rocks:
         return True
 
     def commit(
-        self, voter_keys: bytes, voter_values: bytes, vote_keys: bytes, entry_key: bytes, entry_value: bytes
+        self,
+        voter_keys: bytes,
+        voter_values: bytes,
+        vote_keys: bytes,
+        vote_values: bytes,
+        entry_key: bytes,
+        entry_value: bytes,
     ) -> bytes | None:
         """None once written; otherwise what the voters and the entry hold."""
         voters = voter_keys.split(BETWEEN)
-        if any(self._values("voters", voters)) or self._families["journal"].get(entry_key) is not None:
-            return self.get(voter_keys + BETWEEN + entry_key)
+        in_the_way = self._values("voters", voters) + self._values("journal", [entry_key])
+        if any(in_the_way):
+            return _joined(in_the_way)
         batch = rocksdict.WriteBatch(raw_mode=True)
         batch.put(entry_key, entry_value, self._handles["journal"])
         batch.set_default_column_family(self._handles["voters"])
         for key, value in zip(voters, voter_values.split(BETWEEN), strict=True):
             batch[key] = value
         batch.set_default_column_family(self._handles["votes"])
-        for key in vote_keys.split(BETWEEN):
-            batch[key] = b""
+        for key, value in zip(vote_keys.split(BETWEEN), vote_values.split(BETWEEN), strict=True):
+            batch[key] = value
         self._db.write(batch, self._synced)
         self._unsorted_votes += len(voters)
         self.votes_committed += len(voters)
@@ -147,19 +141,27 @@ class Rocks:
     def add(self, packed: bytes, sums: list[int], epoch: int) -> None:
         counters, added = packed.split(BETWEEN), {}
         batch = rocksdict.WriteBatch(raw_mode=True)
-        for key, value, more in zip(counters, self._read(counters), sums, strict=True):
+        for key, value, more in zip(counters, self._lead_counters(counters), sums, strict=True):
             votes, reached = (b"0", b"0") if value is ABSENT else value.split()
             if int(reached) < epoch:
                 batch[key] = added[key] = b"%d %d" % (int(votes) + more, epoch)
         self._db.write(batch, self._synced)
         self._counters.update(added)
 
-    def overwrite(self, items: dict[bytes, bytes | None]) -> None:
+    def advance(self, packed_keys: bytes, packed_values: bytes, epoch: int) -> None:
+        counters, batch = packed_keys.split(BETWEEN), rocksdict.WriteBatch(raw_mode=True)
+        stored = self._values("default", counters)
+        for key, old, new in zip(counters, stored, packed_values.split(BETWEEN), strict=True):
+            if old is None or int(old.rpartition(b" ")[2]) < epoch:
+                batch[key] = new
+        self._db.write(batch, self._synced)
+
+    def overwrite(self, kind: str, items: dict[bytes, bytes | None]) -> None:
         batch = rocksdict.WriteBatch(raw_mode=True)
         for key, value in items.items():
             self._counters.pop(key, None)
             if value is None:
-                batch.delete(key, self._handles[family_of(key)])
+                batch.delete(key, self._handles[_FAMILY_OF[kind]])
             else:
-                batch.put(key, value, self._handles[family_of(key)])
+                batch.put(key, value, self._handles[_FAMILY_OF[kind]])
         self._db.write(batch, self._synced)

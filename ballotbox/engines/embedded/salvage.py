@@ -24,6 +24,9 @@ from ballotbox.engines.embedded.files import DATABASE_NAME, WATERMARK_NAME, log_
 from ballotbox.engines.embedded.rocks import Rocks
 from ballotbox.engines.embedded.watermark import Watermark, read_watermark, write_watermark
 from ballotbox.engines.identity import Identity
+from ballotbox.engines.table import Kind
+from ballotbox.records.keys import Key
+from ballotbox.records.kinds import kind_of_key
 from ballotbox.secret import sync_path
 from tallyroom_kit.errors import TallyroomError
 
@@ -51,8 +54,9 @@ class Salvage:
             for source, families in _sources(self._directory / DATABASE_NAME, Path(scratch)):
                 for family in families:
                     items = _readable_items(source.get_column_family(family))
-                    while some := dict[bytes, bytes | None](itertools.islice(items, _ITEMS_A_WRITE)):
-                        target.overwrite(some)
+                    for kind, run in itertools.groupby(items, _kind_of_item):
+                        while some := dict[bytes, bytes | None](itertools.islice(run, _ITEMS_A_WRITE)):
+                            target.overwrite(kind, some)
 
     def install(self) -> Path:
         """Returns where the damaged files now are.
@@ -95,6 +99,12 @@ def salvaging(directory: Path) -> Iterator[Salvage]:
                 shutil.rmtree(salvage.draft, ignore_errors=True)
     finally:
         os.close(lock)
+
+
+def _kind_of_item(item: tuple[bytes, bytes]) -> Kind:
+    """The kinds that share a family are all one here, which keeps the runs long."""
+    kind = kind_of_key(Key(item[0].decode()))
+    return kind if kind in (Kind.VOTE, Kind.VOTER, Kind.ENTRY) else Kind.RECORD
 
 
 def _sources(path: Path, scratch: Path) -> list[tuple[rocksdict.Rdict, list[str]]]:

@@ -3,12 +3,13 @@
 import contextlib
 from collections.abc import AsyncIterator, Iterable
 from pathlib import Path
+from typing import cast
 
 from ballotbox.engines.embedded.files import is_store, prepare_empty
 from ballotbox.engines.embedded.link import Link
 from ballotbox.engines.embedded.wire import ABSENT, BETWEEN
 from ballotbox.engines.identity import Identity
-from ballotbox.engines.table import Commit, Page, Query, Refusal, Traits
+from ballotbox.engines.table import Commit, Kind, Page, Query, Refusal, Traits
 from ballotbox.records import keys
 from ballotbox.records.keys import Key
 from tallyroom_kit.errors import TallyroomError
@@ -25,7 +26,7 @@ def _page(packed_keys: bytes, packed_values: bytes, cursor: bytes | None) -> Pag
     if not packed_keys:
         return Page([], [], None)
     found, values = packed_keys.decode().split(_BETWEEN), packed_values.decode().split(_BETWEEN)
-    return Page(found, values, cursor.decode() if cursor else None)
+    return Page(cast(list[Key], found), values, Key(cursor.decode()) if cursor else None)
 
 
 def _items(wanted: list[Key], packed_values: bytes) -> dict[Key, str]:
@@ -38,6 +39,7 @@ def _items(wanted: list[Key], packed_values: bytes) -> dict[Key, str]:
 class EmbeddedTable:
     traits = Traits(
         votes_per_commit=1000,
+        characters_per_commit=1 << 20,
         commits_in_flight=4,
         keys_per_call=2000,
         calls_in_flight=4,
@@ -52,26 +54,31 @@ class EmbeddedTable:
         self.link = link
         self._call = link.call
 
-    async def get(self, wanted: list[Key]) -> tuple[dict[Key, str], list[Key]]:
-        return _items(wanted, await self._call("get", _packed(wanted))), []
+    async def get(self, wanted: list[Key], kind: Kind) -> tuple[dict[Key, str], list[Key]]:
+        return _items(wanted, await self._call("get", kind, _packed(wanted))), []
 
     async def query(self, query: Query, cursor: Key | None) -> Page:
         bounds = [keys.key(query.partition, end).encode() for end in query.span or ("", _LAST_CHARACTER)]
         after = cursor and cursor.encode()
-        return _page(*await self._call("query", *bounds, query.descending, query.limit or 0, after))
+        return _page(
+            *await self._call("query", query.kind, *bounds, query.descending, query.limit or 0, after)
+        )
 
     async def scan(self, segment: int, cursor: Key | None) -> Page:
         return _page(*await self._call("scan", segment, cursor and cursor.encode()))
 
-    async def swap(self, key: Key, old: str | None, new: str) -> bool:
+    async def swap(self, key: Key, old: str | None, new: str, kind: Kind) -> bool:
         return bool(
-            await self._call("swap", key.encode(), None if old is None else old.encode(), new.encode())
+            await self._call("swap", kind, key.encode(), None if old is None else old.encode(), new.encode())
         )
 
     async def commit(self, commit: Commit) -> Refusal | None:
         in_the_way = await self._call(
             "commit",
-            *map(_packed, (commit.voter_keys, commit.voter_values, commit.vote_keys)),
+            _packed(commit.voter_keys),
+            _packed(commit.voter_values),
+            _packed(commit.vote_keys),
+            _packed(commit.vote_values),
             commit.entry_key.encode(),
             commit.entry_value.encode(),
         )
@@ -81,9 +88,13 @@ class EmbeddedTable:
         await self._call("add", _packed(sums), list(sums.values()), epoch)
         return {}
 
-    async def overwrite(self, items: dict[Key, str | None]) -> None:
+    async def advance(self, values: dict[Key, str], epoch: int) -> dict[Key, str]:
+        await self._call("advance", _packed(values), _packed(values.values()), epoch)
+        return {}
+
+    async def overwrite(self, items: dict[Key, str | None], kind: Kind) -> None:
         changes = {key.encode(): None if value is None else value.encode() for key, value in items.items()}
-        await self._call("overwrite", changes)
+        await self._call("overwrite", kind, changes)
 
 
 @contextlib.asynccontextmanager

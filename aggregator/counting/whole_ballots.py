@@ -1,0 +1,81 @@
+"""What counters cannot tell, read from the journal: whole rankings, and the names of write-ins."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from ballotbox.election.contests import kind_of
+from ballotbox.election.contests.contest import WRITE_IN
+from ballotbox.election.layout import NO_DISTRICTS, OPTION_ZERO, Layout, Packed
+from ballotbox.records.journal import Entry, read_between
+from ballotbox.records.votes import Destination, region_of
+from ballotbox.store import Store
+
+# By contest, how often each packed choice occurs, as option numbers.
+WholeBallots = dict[int, Counter[tuple[int, ...]]]
+
+
+async def read_whole_ballots(
+    store: Store, layout: Layout, ends: list[int], contests: Iterable[int] | None = None
+) -> WholeBallots:
+    """Of all ballots up to a cut, for those of the contests whose kind needs them.
+
+    Without any, it reads nothing.
+    """
+    asked = range(len(layout.contests)) if contests is None else contests
+    packed = {
+        position: Counter[str]()
+        for position in asked
+        if kind_of(layout.contests[position]).NEEDS_WHOLE_BALLOTS
+    }
+    on_every_ballot = not any(contest.districts for contest in layout.contests)
+
+    def take_entry(entry: Entry) -> None:
+        marks = entry.marks
+        if on_every_ballot and all(marks):
+            for position, choices in packed.items():
+                span = layout.style("", NO_DISTRICTS).spans[position]
+                choices.update(marks if len(layout.contests) == 1 else [ballot[span] for ballot in marks])
+            return
+        for label, districts, ballot in zip(entry.labels, entry.districts, marks, strict=True):
+            spans = layout.style(region_of(label), districts).spans
+            for position in packed.keys() & spans:
+                lead = "" if ballot else chr(OPTION_ZERO + layout.lead_options[Destination.parse(label).lead])
+                packed[position][lead or ballot[spans[position]]] += 1
+
+    def take(lanes: dict[int, list[Entry]]) -> None:
+        for entries in lanes.values():
+            for entry in entries:
+                take_entry(entry)
+
+    if packed:
+        await read_between(store, [], ends, take)
+    options = bytes.maketrans(bytes(range(OPTION_ZERO, 256)), bytes(range(256 - OPTION_ZERO)))
+    return {
+        position: Counter(
+            {tuple(choice.encode("latin-1").translate(options)): n for choice, n in choices.items()}
+        )
+        for position, choices in packed.items()
+    }
+
+
+async def read_write_ins(store: Store, layout: Layout, ends: list[int], contest: int) -> Counter[str]:
+    """How often each name was written in, as it was spelled, at any rank.
+
+    Marks without a name are left out.
+    """
+    names: Counter[str] = Counter()
+
+    def take(lanes: dict[int, list[Entry]]) -> None:
+        for entry in (entry for entries in lanes.values() for entry in entries):
+            for label, districts, marks, named in zip(
+                entry.labels, entry.districts, entry.marks, entry.write_ins, strict=True
+            ):
+                if named:
+                    where = Destination.parse(label)
+                    ballot = layout.unpack(
+                        layout.style(where.region, districts), Packed(where.lead, marks, named)
+                    )
+                    names.update(m.name for m in ballot.get(contest, ()) if m.option == WRITE_IN and m.name)
+
+    await read_between(store, [], ends, take)
+    return names
