@@ -7,7 +7,8 @@ from typing import TypeVar
 import aiohttp
 import msgspec
 
-from ballotbox.api.messages import Batch, BatchResult, ElectionInfo, Resends, Result, Vote
+from ballotbox.api.messages import Batch, BatchResult, ElectionInfo, Resends, Result, Vote, VoteForms
+from ballotbox.election.places import Places
 from tallyroom_kit.errors import Problem, TallyroomError, Unavailable
 from tallyroom_kit.urls import checked_url
 
@@ -22,6 +23,7 @@ class GatewayClient:
     def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
         self._session = session
         self._url = url
+        self._forms: VoteForms | None = None
 
     async def _call(self, path: str, answer: type[T], body: object = None) -> T:
         data = None if body is None else msgspec.json.encode(body)
@@ -45,6 +47,11 @@ class GatewayClient:
     async def election(self) -> ElectionInfo:
         return await self._call("/v1/election", ElectionInfo)
 
+    async def _batch_of(self, votes: list[Vote]) -> Batch:
+        """With the place's fields under the names that the election gives them."""
+        self._forms = self._forms or VoteForms(Places((await self.election()).places))
+        return self._forms.batch_of(votes)
+
     async def turnout(self) -> int:
         """As last folded."""
         return (await self._call("/v1/results", _Turnout)).total
@@ -52,10 +59,10 @@ class GatewayClient:
     async def cast(self, votes: list[Vote], ids_from_file: bool = False) -> list[Result]:
         """One attempt. After `Unavailable`, the same votes can safely be sent again."""
         path = "/v1/votes/batch?ids=from-file" if ids_from_file else "/v1/votes/batch"
-        return (await self._call(path, BatchResult, Batch(votes))).results
+        return (await self._call(path, BatchResult, await self._batch_of(votes))).results
 
     async def stored_before(self, votes: list[Vote]) -> list[bool]:
-        return (await self._call("/v1/votes/resends", Resends, Batch(votes))).stored
+        return (await self._call("/v1/votes/resends", Resends, await self._batch_of(votes))).stored
 
 
 @contextlib.asynccontextmanager
