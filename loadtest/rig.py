@@ -87,16 +87,21 @@ def tool_command(package: str, program: str) -> list[str]:
 
 @contextlib.contextmanager
 def emulator() -> Iterator[str]:
+    with emulator_process(free_port()) as (endpoint, _):
+        yield endpoint
+
+
+@contextlib.contextmanager
+def emulator_process(port: int) -> Iterator[tuple[str, subprocess.Popen[str]]]:
     """Yields the address of ministack, which needs a newer botocore and so an environment of its own."""
     require_extra("uv", "the DynamoDB emulator")
-    port = free_port()
     env = outside_settings() | emulator_settings(endpoint := f"http://127.0.0.1:{port}")
     env |= {"BIND_HOST": "127.0.0.1", "GATEWAY_PORT": str(port), "LOG_LEVEL": "error"}
     env |= {"SFTP_ENABLED": "0", "IOT_MTLS_ENABLED": "0"}
     command = tool_command(_EMULATOR, "ministack")
     with running(command, stop_s=1, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         wait_for_port(port, process, f"the DynamoDB emulator ({_EMULATOR}, which uv downloads on first use)")
-        yield endpoint
+        yield endpoint, process
 
 
 class Server(NamedTuple):

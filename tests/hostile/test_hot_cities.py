@@ -14,6 +14,7 @@ from tests.hostile.local import cast, create, gateways
 from tests.hostile.proxy import Faults
 from tests.hostile.tables import scan
 from tests.hostile.wire import key_of
+from tests.tallyroom.test_emulator import example
 
 ROUNDS_MAX = 40
 
@@ -67,7 +68,7 @@ def check_every_reader_sees(rig, sent):
     assert f"Recounted {len(sent):,} votes" in rig.run("audit")
 
 
-async def test_one_gateway_spreads_a_city_by_its_own_rate(hostile, proxy, dynamodb_endpoint):
+async def test_one_gateway_spreads_a_city_that_is_throttled(hostile, proxy, dynamodb_endpoint):
     await create(hostile)
     proxy.faults = Faults(partition_units_per_s=400, latency_s=(0.01, 0.03))
     async with gateways(hostile) as intakes:
@@ -77,6 +78,18 @@ async def test_one_gateway_spreads_a_city_by_its_own_rate(hostile, proxy, dynamo
     assert houston.refusals == 0
     assert len(votes_by_shard(dynamodb_endpoint, hostile)) >= 4
     check_every_reader_sees(hostile, houston.sent)  # No fold has run: only the journal names the shards.
+    hostile.run("close")
+    by_zip = example(hostile, "votes", "alice", "TX", "Houston")
+    assert by_zip == Counter(ballot["zip"] for ballot in houston.sent)
+
+
+async def test_a_burst_that_the_table_takes_stays_under_the_plain_key(hostile, proxy, dynamodb_endpoint):
+    await create(hostile)
+    async with gateways(hostile) as intakes:
+        houston = Houston(proxy, intakes, votes_each=600)
+        for _ in range(3):
+            await houston.round()
+    assert votes_by_shard(dynamodb_endpoint, hostile) == {"alice#TX#houston": 1800}
 
 
 @pytest.mark.parametrize("as_error", [0, 1], ids=["in a cancellation", "as an error"])
@@ -84,8 +97,8 @@ async def test_throttling_alone_teaches_many_quiet_gateways(
     hostile, proxy, dynamodb_endpoint, monkeypatch, as_error
 ):
     await create(hostile)
-    # Retries count towards a gateway's rate, and could otherwise do the teaching.
-    monkeypatch.setattr(shards, "VOTES_PER_SHARD", math.inf)
+    # The fleet's estimated rate could otherwise do the teaching.
+    monkeypatch.setattr(shards, "VOTES_PER_KEY", math.inf)
     proxy.faults = Faults(partition_units_per_s=60, hot_key_as_error=as_error, latency_s=(0.01, 0.03))
     async with gateways(hostile, 12) as intakes:
         houston = Houston(proxy, intakes, votes_each=10)  # Together, four times the limit.

@@ -32,7 +32,7 @@ def main():
     parser.add_argument("--call", dest="call_s", type=float, help="seconds a call takes (default: 0.03)")
     parser.add_argument("--seed", type=int)
     parser.add_argument(
-        "--votes-per-shard", type=int, help="in a window at one gateway (default: the product's)"
+        "--votes-per-key", type=int, help="what gateways think a key takes (default: the product's)"
     )
     parser.add_argument("--no-sharding", dest="sharding", action="store_false")
     parser.add_argument(

@@ -47,7 +47,7 @@ class Scenario(NamedTuple):
     seed: int = 1
     call_s: float = plan.TRANSACTION_S
     sharding: bool = True
-    votes_per_shard: int = shards.VOTES_PER_SHARD
+    votes_per_key: int = shards.VOTES_PER_KEY
     names_throttled_items: bool = True
 
     @classmethod
@@ -150,6 +150,17 @@ class _Fleet:
                 self._end_s = min(self._end_s, math.ceil(time.monotonic()))
                 return
 
+    def _shards(self):
+        """For each key that was spread: how many shards it got, and how many its rate needs."""
+        key_votes_per_s = plan.PARTITION_WRITE_UNITS / plan.UNITS_PER_TRANSACTED_KB
+        got = Counter("#".join(key.split("#")[:3]) for key in self._partitions if not key.startswith("!"))
+        rates = Counter()
+        for (_, key), (below, upto) in zip(
+            self._routes, itertools.pairwise([0, *self._weights]), strict=True
+        ):
+            rates[key] += self._scenario.rate * (upto - below) / self._weights[-1]
+        return {key: (got[key], math.ceil(rates[key] / key_votes_per_s)) for key in rates if got[key] > 1}
+
     async def run(self):
         keyring = Keyring(bytes(32), _ELECTION.id)
         self._gateways = [Intake(self._store, _ELECTION, keyring) for _ in range(self._scenario.gateways)]
@@ -172,10 +183,11 @@ class _Fleet:
             commits=self._table.commits,
             turned_away=self._turned_away,
             answers=self._answers,
+            shards=self._shards(),
         )
 
 
 def simulate(scenario, populations):
     random.seed(scenario.seed)  # The product draws its shards, lanes and pauses from this generator.
-    with mock.patch.object(shards, "VOTES_PER_SHARD", scenario.votes_per_shard):
+    with mock.patch.object(shards, "VOTES_PER_KEY", scenario.votes_per_key):
         return run_in_simulated_time(_Fleet(scenario, populations).run())

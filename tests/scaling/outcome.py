@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     commits: Counter[tuple[int, str]]
     turned_away: Counter[int]
     answers: Counter[tuple[int, int]]
+    shards: dict[str, tuple[int, int]]  # By key that was spread: its shards, and those that its rate needs.
 
     @property
     def settled(self):
@@ -74,6 +75,10 @@ class Outcome(NamedTuple):
             "99% answered within: all, settled": answered,
             "Write units a vote, cancelled commits included": f"{self.units_per_vote:.2f}",
             "Most read units on a partition in a second": f"{self.busiest_read_units:,}",
+            "Keys spread, by shards got/needed": ", ".join(
+                f"{count} at {got}/{needed}"
+                for (got, needed), count in sorted(Counter(self.shards.values()).items())
+            ),
             "Lanes": f"{self.lanes:,}",
             "Longest from a commit to the board": f"{self.board_lag_s:.1f} s",
         }

@@ -22,6 +22,8 @@ def test_the_planned_fleet_and_table_hold_200000_votes_a_second(populations):
     assert outcome.units_per_vote == pytest.approx(planned.units.write, abs=0.1)
     assert outcome.lanes == pytest.approx(planned.lanes, rel=0.5)
     assert outcome.board_lag_s == pytest.approx(planned.fold.lag_s, rel=0.5)
+    assert 0 < len(outcome.shards) < 0.01 * 2 * len(populations)
+    assert max(got for got, _ in outcome.shards.values()) <= 20
 
 
 def test_without_sharding_the_table_does_not_hold(populations):
