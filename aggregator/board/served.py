@@ -9,7 +9,7 @@ from aggregator.board.contents import Board, Turnout, board_from, build_board, c
 from aggregator.board.documents import Heading, Results, results_document
 from aggregator.board.lag import LagWatch
 from aggregator.board.stored import StoredBoard
-from aggregator.results.figures import percent
+from aggregator.results.figures import turnout_share
 from aggregator.results.outcome import Evidence
 from ballotbox.records.adminlog import Log
 from ballotbox.records.checkpoints import checkpoint_line
@@ -78,7 +78,6 @@ class ServedBoard:
         if shown == self._shown:
             return
         self._shown, definition = shown, watch.election.definition
-        allowed = (definition.eligible or 0) * definition.votes_per_voter
         content = Results(
             **msgspec.structs.asdict(self.heading()),
             behind=behind,
@@ -88,7 +87,7 @@ class ServedBoard:
             checkpoint=board.ballots_digest
             and checkpoint_line(turnout.total, board.ballots_digest, self.log.values),
             eligible=definition.eligible,
-            turnout_share=percent(turnout.total, allowed),
+            turnout_share=turnout_share(definition, turnout.total),
             turnout=turnout,
             **(msgspec.structs.asdict(board.embargoed) if self.figures_shown else {}),
         )

@@ -11,13 +11,14 @@ from functools import partial
 
 import msgspec
 
-from aggregator.board.contents import build_board
 from aggregator.counting.fold import Folder
+from aggregator.counting.whole_ballots import read_whole_ballots
+from aggregator.results.outcome import ContestResult, Evidence, decide
 from ballotbox.election.contests import kind_of
 from ballotbox.election.definition import now
 from ballotbox.engines.table import Kind
 from ballotbox.records import journal
-from ballotbox.records.adminlog import read_acts, read_log, record_act
+from ballotbox.records.adminlog import Log, read_acts, read_log, record_act
 from ballotbox.records.election import Election
 from ballotbox.records.epochs import Epoch, last_done_epoch
 from ballotbox.records.polls import Polls, change_polls
@@ -27,18 +28,25 @@ from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.tasks import fan_out
 
 
-async def open_polls(store: Store, election: Election) -> None:
+async def open_polls(store: Store, election: Election) -> Polls:
+    """A second call changes nothing."""
+
     def change(polls: Polls) -> Polls:
         if polls.stage != "open":
             raise TallyroomError("the election is closed, and cannot be reopened")
+        if (closes_at := polls.closes_at(election)) and closes_at <= now():
+            raise TallyroomError(
+                f"the closing time, {closes_at.isoformat()}, has passed: run `tallyroom extend` first"
+            )
         return msgspec.structs.replace(polls, opened_at=polls.opened_at or now())
 
     if not election.definition.opens_on_command:
         raise TallyroomError(
             'the polls open by the clock: `open` needs opens_at = "on_command" in the election file'
         )
-    await change_polls(store, change)
+    polls = await change_polls(store, change)
     await _record_once(store, "open")
+    return polls
 
 
 async def extend(store: Store, election: Election, until: datetime) -> None:
@@ -84,29 +92,31 @@ async def _seal(store: Store, lane: int) -> None:
             await patience.wait(f"something keeps writing to lane {lane}: stop it, and close again")
 
 
-async def draw_lot(store: Store, election: Election, contest: int, loser: str) -> None:
-    """Logs that a candidate has lost the draw for a tie that stops a ranked count, and renews the board."""
+async def draw_lot(store: Store, election: Election, position: int, loser: str) -> ContestResult:
+    """Logs that a candidate has lost the draw for a tie that stops a ranked count, and renews the board.
+
+    Returns the contest as it then stands, which may be at another tie.
+    """
     done, totals = await last_totals(store)
-    definition = election.definition.contests[contest]
+    layout = election.definition.layout
+    contest = layout.contests[position]
+    if not kind_of(contest).NEEDS_WHOLE_BALLOTS:
+        raise TallyroomError(f"contest {contest.id} is not ranked, and only a ranked count waits for a lot")
     if not done.final:
         raise TallyroomError("a lot is drawn only on final figures: run `tallyroom close` first")
-    if not kind_of(definition).NEEDS_WHOLE_BALLOTS:
-        raise TallyroomError(
-            f"contest {definition.id} is not ranked, and only a ranked count waits for a lot"
-        )
+    ballots = await read_whole_ballots(store, layout, done.ends, [position])
+
+    def standing(log: Log) -> ContestResult:
+        return decide(layout, Evidence(totals.regions, True, ballots, log.lots()), [position])[contest.id]
+
     # The entry goes right after those that were read, so two operators cannot both settle one tie.
     while True:
-        log = await read_log(store)
-        tied = (
-            (await build_board(store, election, done, totals, log.lots()))
-            .embargoed.contests[definition.id]
-            .tied
-        )
-        if loser not in tied:
+        if loser not in (tied := standing(log := await read_log(store)).tied):
             found = f"the tie is between {' and '.join(tied)}" if tied else "no tie is stopping its count"
-            raise TallyroomError(f"{loser} cannot lose a draw in contest {definition.id}: {found}")
-        if await log.record_lot(store, definition.id, loser):
-            return await Folder(store, election).renew_board(done)
+            raise TallyroomError(f"{loser} cannot lose a draw in contest {contest.id}: {found}")
+        if await log.record_lot(store, contest.id, loser):
+            await Folder(store, election).renew_board(done)
+            return standing(await log.catch_up(store))
 
 
 async def release(store: Store) -> None:

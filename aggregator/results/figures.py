@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import msgspec
 
 from ballotbox.election.contests.contest import Contest, Figures
+from ballotbox.election.definition import Definition
 from ballotbox.election.layout import Layout
 from ballotbox.records.counters import Counted
 
@@ -33,7 +34,14 @@ def percent(part: int, whole: int) -> str | None:
     text = f"{100 * part / whole:.2f}%"
     if text == "0.00%" and part:
         return "<0.01%"
-    return ">99.99%" if text == "100.00%" and part < whole else text
+    if text == "100.00%" and part != whole:
+        return ">99.99%" if part < whole else ">100.00%"
+    return text
+
+
+def turnout_share(definition: Definition, ballots: int) -> str | None:
+    """Of all the ballots that eligible voters may cast. None if the election does not say how many."""
+    return percent(ballots, (definition.eligible or 0) * definition.votes_per_voter)
 
 
 def leaders_of(ids: list[str], counts: list[int]) -> list[str]:

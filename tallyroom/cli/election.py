@@ -1,4 +1,4 @@
-"""init, status, extend, close and release."""
+"""init, status, open, extend, close, lot and release."""
 
 import sys
 from datetime import datetime
@@ -9,6 +9,9 @@ from cyclopts import Parameter
 
 from aggregator.counting import phases
 from aggregator.counting.sums import Sums
+from aggregator.results.figures import turnout_share
+from aggregator.results.sentences import turnout_text, verdict
+from aggregator.results.specimen import opening_text, specimen
 from aggregator.results.tally_views import status_text
 from ballotbox.election.definition import with_offset
 from ballotbox.election.election_file import read_definition
@@ -35,6 +38,7 @@ async def init(
     /,
     *,
     rehearsal: bool = False,
+    dry_run: bool = False,
     encoding: Encoding = UTF_8,
     store_setting: StoreSetting = None,
 ) -> None:
@@ -43,8 +47,13 @@ async def init(
     Args:
         file: The election file.
         rehearsal: Label every result, and allow made-up votes.
+        dry_run: Check the file and show the ballot as voters will see it. Nothing is created.
     """
-    definition, place = read_definition(Path(file), encoding), location(store_setting)
+    definition = read_definition(Path(file), encoding)
+    if dry_run:
+        say(*specimen(definition), "", "The file has no mistakes. Nothing was created.")
+        return
+    place = location(store_setting)
     created = await place.create(definition, rehearsal)
     say(f"Created {'a rehearsal of ' * rehearsal}{definition.name} in {place.setting}.")
     if created.new_secret_file:
@@ -63,6 +72,7 @@ async def status(*, output_format: TableOrJson = "table", store_setting: StoreSe
         await read_tail(store, done.ends, polls.lanes, (tail := Sums(election.definition.layout)).take)
         unfolded = tail.labels.total()
     definition, closes_at = election.definition, polls.closes_at(election)
+    opens_at, turnout = definition.opens_at or polls.opened_at, done.ballots + unfolded
     if output_format == "json":
         facts = {
             "id": election.id,
@@ -70,9 +80,11 @@ async def status(*, output_format: TableOrJson = "table", store_setting: StoreSe
             "phase": polls.phase(election),
             "final": done.final,
         }
-        facts |= {"rehearsal": election.rehearsal, "opens_at": definition.opens_at, "closes_at": closes_at}
+        facts |= {"rehearsal": election.rehearsal, "opens_at": opens_at, "closes_at": closes_at}
         facts |= {
-            "turnout": done.ballots + unfolded,
+            "turnout": turnout,
+            "eligible": definition.eligible,
+            "turnout_share": turnout_share(definition, turnout),
             "unfolded": unfolded,
             "epoch": done.number,
             "lanes": polls.lanes,
@@ -82,13 +94,21 @@ async def status(*, output_format: TableOrJson = "table", store_setting: StoreSe
     say(
         definition.name,
         f"Phase:    {polls.phase(election)}",
-        f"Opens:    {definition.opens_at.isoformat() if definition.opens_at else 'at once'}",
+        f"Opens:    {opens_at.isoformat() if opens_at else opening_text(definition)}",
         f"Closes:   {closes_at.isoformat() if closes_at else 'by `tallyroom close`'}",
         f"Results:  {status_text(election, done.final)}, public {definition.results.replace('_', ' ')}",
-        f"Turnout:  {done.ballots + unfolded:,} ({unfolded:,} not yet on the board)",
+        f"Turnout:  {turnout:,}{turnout_text(definition, turnout)} ({unfolded:,} not yet on the board)",
         "",
     )
     print_table([["When", "Act", "Detail"], *([act.at.isoformat(), act.act, act.detail] for act in acts)])
+
+
+@command("open", "Running")
+async def open_polls(*, store_setting: StoreSetting = None) -> None:
+    """Start the voting of an election that opens on command."""
+    async with location(store_setting).open() as (store, election):
+        await phases.open_polls(store, election)
+    say("The polls are open. Gateways follow within about a second.")
 
 
 @command("extend", "Running")
@@ -118,6 +138,22 @@ async def close(*, yes: Yes = False, store_setting: StoreSetting = None) -> None
             raise TallyroomError("nothing was closed")
         epoch = await phases.close(store, election)
     say(f"Closed. Votes counted: {epoch.ballots:,} ({status_text(election, final=True)}).")
+
+
+@command("lot", "Running")
+async def lot(contest: str, candidate: str, /, *, store_setting: StoreSetting = None) -> None:
+    """Log who lost the draw for a tie that stops a ranked count.
+
+    Args:
+        contest: Its id.
+        candidate: The id or name of the one who lost, and is put out.
+    """
+    async with location(store_setting).open("count") as (store, election):
+        definition = election.definition
+        position = definition.contest_position(contest)
+        loser = definition.candidate_id(position, candidate)
+        result = await phases.draw_lot(store, election, position, loser)
+    say(f"Logged that {loser} lost the draw.", *verdict(definition.contests[position], result, final=True))
 
 
 @command("release", "Running")

@@ -34,6 +34,11 @@ def threshold(contest: Contest) -> Fraction | None:
     raise TallyroomError(f'passes_with must be a share such as "2/3" or "55%", not {contest.passes_with!r}')
 
 
+def threshold_text(contest: Contest) -> str:
+    share = f"at least {contest.passes_with.strip()}" if contest.passes_with else "more than half"
+    return f"{share} of the votes"
+
+
 def slots(contest: Contest) -> int:
     return 1
 
