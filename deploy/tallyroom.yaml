@@ -168,7 +168,8 @@ Resources:
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys:
-                  ["*!board", "*!epochs", "*!directory#*", "*!journal#*", "*!totals", "*!checkpoints", "*!log"]
+                  ["*!election", "*!board", "*!epochs", "*!directory#*", "*!journal#*", "*!totals",
+                   "*!checkpoints", "*!log"]
           - Sid: CommitVotes
             Effect: Allow
             Action: dynamodb:PutItem
@@ -220,7 +221,7 @@ Resources:
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys:
-                  ["*!epochs", "*!directory#*", "*!journal#*", "*!totals", "*!checkpoints", "*!log"]
+                  ["*!election", "*!epochs", "*!directory#*", "*!journal#*", "*!totals", "*!checkpoints", "*!log"]
           - Sid: AddToCounters
             Effect: Allow
             Action: dynamodb:UpdateItem
@@ -281,7 +282,8 @@ Resources:
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys:
-                  ["*!log", "*!epochs", "*!directory#*", "*!journal#*", "*#*#*", "*!totals", "*!checkpoints"]
+                  ["*!election", "*!log", "*!epochs", "*!directory#*", "*!journal#*", "*#*#*", "*!totals",
+                   "*!checkpoints"]
 
   AuditorPolicy:
     Type: AWS::IAM::ManagedPolicy

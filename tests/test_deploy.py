@@ -247,6 +247,51 @@ def test_an_election_runs_with_each_role_under_its_own_policy(deployed, guard, r
     assert granted - guard.allowed == set()
 
 
+MEETING = """
+name = "Annual meeting"
+votes_per_voter = 2
+results = "live"
+[places]
+locality = "precinct"
+[[contests]]
+id = "council"
+name = "Council"
+seats = 2
+write_ins = true
+candidates = [{ id = "ana", name = "Ana Example" }, { id = "bo", name = "Bo Sample" }]
+[[contests]]
+id = "mayor"
+name = "Mayor"
+method = "ranked"
+candidates = [{ id = "cy", name = "Cy Example" }, { id = "di", name = "Di Sample" }]
+"""
+
+
+def test_so_does_an_election_with_many_contests_and_no_regions(deployed, guard, run_as):
+    def ballot(request_id, *ranking):
+        choices = {"council": ["ana", "write-in:Jo Specimen"], "mayor": ranking}
+        return {"voter_id": "v", "precinct": "4", "request_id": request_id, "choices": choices}
+
+    (deployed.folder / "election.toml").write_text(MEETING)
+    run_as("operator", "init election.toml")
+    key = run_as("operator", "key create station").strip()
+    with deployed.serve("--no-fold", env=deployed.env | {"AWS_ACCESS_KEY_ID": "gateway"}) as (url, *_):
+        for sent, status in [
+            (ballot("1", "cy", "di"), 201),
+            (ballot("2", "cy"), 201),
+            (ballot("3", "di"), 409),
+        ]:
+            assert call(url, "/v1/votes", sent, key).status == status, guard.denied
+            run_as("aggregator", "fold --once")
+        eventually(lambda: guard.denied or call(url, "/v1/results").json["total"] == 2)
+    for line in ["close", "fold --rebuild"]:
+        run_as("operator", line)
+    assert json.loads(run_as("reader", "tally --format json"))["contests"]["mayor"]["winners"] == ["cy"]
+    run_as("reader", "export")
+    run_as("auditor", "audit")
+    assert guard.denied == []
+
+
 def test_a_command_fails_under_a_lesser_role(deployed, run_as):
     (deployed.folder / "election.toml").write_text(LIVE)
     run_as("operator", "init election.toml")

@@ -55,6 +55,8 @@ class Lanes:
     @property
     def share_of_fleet(self) -> float:
         """A rough guess at this gateway's part of all commits."""
+        if not self._avoid_until:  # It has met no other writer, so the other lanes are only left over.
+            return 1
         return (len(self._held) or 1) / max(self._known_lanes, len(self._held), 1)
 
     def give_back(self, lane: Lane) -> None:

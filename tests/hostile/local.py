@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 
+import msgspec
+
 from ballotbox.api.messages import Vote
 from ballotbox.election.election_file import read_definition
 from ballotbox.location import Location
@@ -45,7 +47,7 @@ async def gateways(rig, count=1):
 
 
 async def cast(intake, votes):
-    results = await intake.cast([Vote(**vote) for vote in votes], Station("station"), may_write=True)
+    results = await intake.cast(msgspec.convert(votes, list[Vote]), Station("station"), may_write=True)
     return [result.status for result in results]
 
 

@@ -10,28 +10,28 @@ from collections import Counter, deque
 from typing import NamedTuple
 from unittest import mock
 
-from ingest.pipeline.ballot import Ballot
-
 from aggregator.counting.fold_schedule import Folding
-from ballotbox.election.contests.contest import Candidate
-from ballotbox.election.definition import Definition
-from ballotbox.records import keys
-from ballotbox.records.election import FORMAT, Election
+from ballotbox.records.election import FORMAT, Election, in_current_format
 from ballotbox.records.epochs import last_done_epoch
+from ballotbox.records.journal import LINK
 from ballotbox.records.polls import read_polls
+from ballotbox.records.votes import Destination
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
 from ingest.pipeline import shards
+from ingest.pipeline.batch import ACCEPTED, CheckedBatch
 from ingest.pipeline.intake import Intake
 from loadtest import plan
 from tallyroom_kit.errors import Invalid
 from tallyroom_kit.tasks import cancel, together
+from tests.helpers import defined
 from tests.scaling.clock import run_in_simulated_time
 from tests.scaling.outcome import Outcome
 from tests.scaling.partitions import OneCore, PartitionedTable, Partitions
 
-_CANDIDATES = [Candidate("alice", "Alice"), Candidate("bob", "Bob")]
-_ELECTION = Election(FORMAT, "simulated", "", True, Definition("Simulated", _CANDIDATES))
+_CANDIDATES = "alice", "bob"
+_FILE = 'name = "Simulated"\ncandidates = [{ id = "alice", name = "Alice" }, { id = "bob", name = "Bob" }]'
+_ELECTION = in_current_format(Election(FORMAT, "simulated", "", True, defined(_FILE)))
 _ARRIVALS_S = 0.01
 _RETRY_AFTER_S = 1
 _SAMPLE_S = 0.25
@@ -70,9 +70,11 @@ def read_populations(path):
 class _Fleet:
     def __init__(self, scenario, populations):
         self._scenario = scenario
-        places = [keys.Destination(who.id, *place) for place in populations for who in _CANDIDATES]
+        places = [Destination(who, *place) for place in populations for who in _CANDIDATES]
         self._routes = [(place.label, place.partition) for place in places]
-        self._weights = list(itertools.accumulate(populations[place.state, place.city] for place in places))
+        self._weights = list(
+            itertools.accumulate(populations[place.region, place.locality] for place in places)
+        )
         self._voters = itertools.count()
         self._partitions = Partitions(scenario.partitions, scenario.seed)
         self._table = PartitionedTable(self._partitions, scenario.call_s, scenario.names_throttled_items)
@@ -85,40 +87,51 @@ class _Fleet:
         self._board_lag_s = 0.0
         self._over = self._swamped = False
 
-    def _send(self, gateway, ballots):
+    def _send(self, gateway, batch):
         if self._over:
             return
         sent_at, call_later = time.monotonic(), asyncio.get_running_loop().call_later
 
         def answered(_):
-            if unknown := sum(ballot.outcome != "accepted" for ballot in ballots):
+            if unknown := len(batch) - ticket.verdicts.count(ACCEPTED):
                 self._turned_away[int(time.monotonic())] += unknown
-                call_later(_RETRY_AFTER_S, self._send_again, ballots)
+                call_later(_RETRY_AFTER_S, self._send_again, ticket)
             else:
-                self._accepted += len(ballots)
-                self._answers[int(sent_at), round((time.monotonic() - sent_at) * 1000)] += len(ballots)
+                self._accepted += len(batch)
+                self._answers[int(sent_at), round((time.monotonic() - sent_at) * 1000)] += len(batch)
 
         try:
-            gateway.submit(ballots, may_write=True).add_done_callback(answered)
+            ticket = gateway.submit(batch, may_write=True)
+            ticket.request.answered.add_done_callback(answered)
         except Invalid:
-            self._turned_away[int(sent_at)] += len(ballots)
-            call_later(_RETRY_AFTER_S, lambda: self._send(random.choice(self._gateways), ballots))
+            self._turned_away[int(sent_at)] += len(batch)
+            call_later(_RETRY_AFTER_S, lambda: self._send(random.choice(self._gateways), batch))
 
-    def _send_again(self, ballots):
+    def _send_again(self, ticket):
         """The table knows no voters, so this waits until it is certain which ballots were not stored."""
-        if not all(ballot.outcome for ballot in ballots):
-            asyncio.get_running_loop().call_later(_RETRY_AFTER_S, self._send_again, ballots)
+        if not all(verdict.is_final for verdict in ticket.verdicts):
+            asyncio.get_running_loop().call_later(_RETRY_AFTER_S, self._send_again, ticket)
             return
-        routes = [(ballot.label, ballot.partition) for ballot in ballots if ballot.outcome != "accepted"]
-        self._accepted += len(ballots) - len(routes)
-        if routes:
-            self._send(random.choice(self._gateways), self._ballots(routes))
+        left = [position for position, verdict in enumerate(ticket.verdicts) if verdict != ACCEPTED]
+        self._accepted += len(ticket.batch) - len(left)
+        if left:
+            self._send(random.choice(self._gateways), ticket.batch.take(left))
 
     def _ballots(self, routes):
-        return [
-            Ballot(f"@{voter}\0voter", "", "", label, partition, "", "")
-            for (label, partition), voter in zip(routes, self._voters, strict=False)
-        ]
+        """Pseudonyms and ZIPs have their real lengths, which decide what a journal entry costs."""
+        count, blank = len(routes), [""] * len(routes)
+        return CheckedBatch(
+            receipts=blank,
+            pseudonyms=[f"{voter:032}" for voter in itertools.islice(self._voters, count)],
+            labels=[label for label, _ in routes],
+            partitions=[partition for _, partition in routes],
+            zips=["00000"] * count,
+            districts=blank,
+            marks=blank,
+            write_ins=blank,
+            resend_marks=blank,
+            channels=[LINK] * count,
+        )
 
     async def _feed(self, gateway):
         """A balancer gives each gateway an even part of every city."""
@@ -139,7 +152,7 @@ class _Fleet:
         while time.monotonic() < self._end_s or folded < self._sent:
             unfolded.append((time.monotonic(), self._table.votes))
             await asyncio.sleep(_SAMPLE_S)
-            folded = (await last_done_epoch(self._store)).total
+            folded = (await last_done_epoch(self._store)).ballots
             if self._table.votes:
                 lag_s = time.monotonic() - unfolded[0][0] + self._table.traits.refresh_interval_s
                 self._board_lag_s = max(self._board_lag_s, lag_s)

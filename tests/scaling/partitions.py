@@ -14,7 +14,7 @@ from collections import Counter, defaultdict
 from ballotbox.engines.dynamodb.table import DynamoTable
 from ballotbox.engines.table import Page, Refusal, stamped
 from ballotbox.records import journal, keys
-from ballotbox.records.counters import votes_and_epoch
+from ballotbox.records.counters import lead_counter_key, votes_and_epoch
 from loadtest import plan
 from tallyroom_kit.errors import Unavailable
 
@@ -84,7 +84,7 @@ class PartitionedTable:
     def _put(self, key, value):
         self.items[keys.partition_of(key)][key] = value
 
-    async def get(self, wanted):
+    async def get(self, wanted, kind):
         await self._travel(light=len(wanted) == 1)
         found = {key: value for key in wanted if (value := self._find(key)) is not None}
         for key in wanted:
@@ -105,7 +105,7 @@ class PartitionedTable:
         self._partitions.charge_read(query.partition, size)
         return Page(page, [stored[key] for key in page], page[-1] if len(page) < len(matches) else None)
 
-    async def swap(self, key, old, new):
+    async def swap(self, key, old, new, kind):
         await self._travel(light=True)
         if self._partitions.charge(self._partitions.of([key]), _kilobytes(key, new)):
             raise Unavailable("throttled")
@@ -147,7 +147,7 @@ class PartitionedTable:
         return {}
 
     def counted(self):
-        counters = (items.get(keys.counter(name)) for name, items in self.items.items())
+        counters = (items.get(lead_counter_key(name)) for name, items in self.items.items())
         return sum(votes_and_epoch(value)[0] for value in counters)
 
 
@@ -166,10 +166,13 @@ class OneCore:
     async def query(self, query, cursor):
         page = await self._table.query(query, cursor)
         if query.partition.startswith(keys.JOURNAL_PREFIX):
-            votes = sum(len(journal.entry_labels(value)) for value in page.values)
+            votes = sum(len(journal.Entry(value).labels) for value in page.values)
             await self._compute(votes * plan.FOLD_US_PER_VOTE)
         return page
 
     async def add(self, sums, epoch):
         await self._compute(len(sums) * plan.FOLD_US_PER_COUNTER)
         return await self._table.add(sums, epoch)
+
+    async def advance(self, values, epoch):
+        raise AssertionError("ballots with one mark leave nothing for a marks counter")
