@@ -40,14 +40,18 @@ class Batch(msgspec.Struct, forbid_unknown_fields=True):
 class VoteForms:
     """The JSON of one election's votes, whose place has the fields that the election file names."""
 
-    def __init__(self, places: Places) -> None:
+    def __init__(self, places: Places, choices: type | None = None) -> None:
+        """`choices` is a type to decode that field into, in place of a dict."""
         self.vote: type[Vote] = Vote
         self.batch: type[Batch] = Batch
-        if not places.is_us:
+        if choices or not places.is_us:
             names = {part: name or "" for part, name in zip(Place._fields, places.levels, strict=True)}
             absent = {part: "" for part, name in names.items() if not name}
+            types = {"choices": choices | None} if choices else {}
             fields = [
-                (f.name, f.type, f.default) for f in msgspec.structs.fields(Vote) if f.name not in absent
+                (field.name, types.get(field.name, field.type), field.default)
+                for field in msgspec.structs.fields(Vote)
+                if field.name not in absent
             ]
             options: dict[str, Any] = {"gc": False, "omit_defaults": True, "forbid_unknown_fields": True}
             vote: Any = msgspec.defstruct(

@@ -11,6 +11,7 @@ from ballotbox.election.contests.contest import Contest
 from ballotbox.election.contests.marks import word_for
 from ballotbox.election.layout import Layout
 from ballotbox.election.places import PlaceLevels, Places
+from ballotbox.election.quick_choices import QuickChoices
 from tallyroom_kit.errors import Invalid, TallyroomError
 from tallyroom_kit.text import caseless, clean_text, clean_texts
 
@@ -59,6 +60,10 @@ class Definition(msgspec.Struct, forbid_unknown_fields=True, dict=True):
     @cached_property
     def layout(self) -> Layout:
         return Layout(self.contests, self.places)
+
+    @cached_property
+    def quick_choices(self) -> QuickChoices | None:
+        return QuickChoices.for_layout(self.layout)
 
     @property
     def only_contest(self) -> Contest | None:

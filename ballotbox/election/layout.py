@@ -4,8 +4,8 @@ A packed ballot is one character for each slot of each of its contests, in the o
 Ballots with the same contests have the same *style*, and so line up as the rows of a matrix.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache, partial
 from typing import NamedTuple, NewType
 
 from ballotbox.election.contests import kind_of
@@ -18,6 +18,7 @@ from tallyroom_kit.text import clean_text, name_key
 CONTESTS_A_BALLOT_MAX = 100
 DISTRICTS_A_VOTER_MAX = 100
 WRITE_IN_NAMES_MAX = 100
+_USUAL_CHOICES_MAX = 4000  # For each contest.
 OPTION_ZERO = ord("0")  # The character of option 0. The others follow it, within Latin-1.
 
 Districts = NewType("Districts", str)  # A voter's, as their numbers in `Layout.districts` joined by commas.
@@ -42,6 +43,8 @@ class Section(NamedTuple):
 class Style(NamedTuple):
     spans: dict[int, slice]  # By contest: where its marks are.
     sections: tuple[int, ...]  # Those that it counts in.
+    order: dict[str, tuple[int, int]]  # By contest id: its place on this ballot, and in the election.
+    blank: list[str]  # Each contest's undervote.
     length: int
     is_bare: bool  # It has no mark but its lead, so it is stored without marks, as in format 1.
 
@@ -50,6 +53,22 @@ class Packed(NamedTuple):
     lead: Lead
     marks: Marks
     write_ins: WriteIns
+
+
+class _UsualChoices(dict[str | tuple[str, ...], str]):
+    """One contest's packed marks, by the choice as it was sent. One that names a write-in is a `KeyError`."""
+
+    def __init__(self, pack: Callable[[tuple[str, ...]], tuple[str, list[str]]]) -> None:
+        self._pack = pack
+
+    def __missing__(self, choice: str | tuple[str, ...]) -> str:
+        marks, names = self._pack((choice,) if isinstance(choice, str) else choice)
+        if any(names):
+            raise KeyError(choice)
+        if len(self) >= _USUAL_CHOICES_MAX:
+            self.clear()
+        self[choice] = marks
+        return marks
 
 
 class Layout:
@@ -73,10 +92,19 @@ class Layout:
         self.lead_options = {lead: option for option, lead in enumerate(self.leads)}
         self.is_plain = len(self.sections) == 1 and kind_of(contests[0]).slots(contests[0]) == 1
         self.style = lru_cache(maxsize=1 << 14)(self._style)
-        self._pack_contest = lru_cache(maxsize=1 << 16)(self._pack_contest_afresh)
+        self._usual = [
+            [
+                _UsualChoices(partial(self._pack_contest, position, on_paper=on_paper))
+                for position in range(len(contests))
+            ]
+            for on_paper in (False, True)
+        ]
 
     def reader(self, contest: int) -> MarkReader:
         return self._readers[contest]
+
+    def usual_choices(self, contest: int, on_paper: bool) -> Mapping[str | tuple[str, ...], str]:
+        return self._usual[on_paper][contest]
 
     def voter_districts(self, region: str, names: Sequence[str]) -> Districts:
         """A district in which nothing is contested is left out: rolls list the same ones every year."""
@@ -121,27 +149,38 @@ class Layout:
                 ):
                     raise Invalid("invalid_field", "districts names two elector districts of one contest")
                 sections.append(number)
-        return Style(spans, tuple(sections), length, is_bare=sections in ([], [0]) and length <= 1)
+        order = {self.contests[position].id: (place, position) for place, position in enumerate(spans)}
+        blank = [chr(OPTION_ZERO + UNDERVOTE) * (span.stop - span.start) for span in spans.values()]
+        return Style(
+            spans, tuple(sections), order, blank, length, is_bare=sections in ([], [0]) and length <= 1
+        )
 
     def pack(self, style: Style, choices: Choices, on_paper: bool) -> Packed:
         """A contest that `choices` leaves out is an undervote."""
-        slots, names = [chr(OPTION_ZERO + UNDERVOTE)] * style.length, {}
-        for contest_id, choice in choices.items():
-            if (position := self.positions.get(contest_id)) is None:
-                raise Invalid("unknown_contest", f"contest {contest_id[:40]!r} is not in this election")
-            if position not in style.spans:
-                raise Invalid("unknown_contest", f"contest {contest_id} is not on this voter's ballot")
-            words = (choice,) if isinstance(choice, str) else tuple(choice)
-            slots[style.spans[position]], written_in = self._pack_contest(position, words, on_paper)
-            if written_in:
-                names[position] = written_in
-        lead = self.leads[ord(slots[0]) - OPTION_ZERO] if 0 in style.spans else _NOT_ON_BALLOT
-        write_ins = _joined_names(name for position in sorted(names) for name in names[position])
-        return Packed(lead, Marks("" if style.is_bare else "".join(slots)), write_ins)
+        parts, usual, write_ins = style.blank.copy(), self._usual[on_paper], WriteIns("")
+        try:
+            for contest_id, choice in choices.items():
+                place, position = style.order[contest_id]
+                parts[place] = usual[position][choice if isinstance(choice, str) else tuple(choice)]
+        except KeyError:
+            parts, write_ins = self._pack_with_names(style, choices, on_paper)
+        marks = "".join(parts)
+        lead = self.leads[ord(marks[0]) - OPTION_ZERO] if 0 in style.spans else _NOT_ON_BALLOT
+        return Packed(lead, Marks("" if style.is_bare else marks), write_ins)
 
-    def _pack_contest_afresh(
-        self, position: int, words: tuple[str, ...], on_paper: bool
-    ) -> tuple[str, list[str]]:
+    def _pack_with_names(self, style: Style, choices: Choices, on_paper: bool) -> tuple[list[str], WriteIns]:
+        parts, names = style.blank.copy(), {}
+        for contest_id, choice in choices.items():
+            if contest_id not in self.positions:
+                raise Invalid("unknown_contest", f"contest {contest_id[:40]!r} is not in this election")
+            if contest_id not in style.order:
+                raise Invalid("unknown_contest", f"contest {contest_id} is not on this voter's ballot")
+            place, position = style.order[contest_id]
+            words = (choice,) if isinstance(choice, str) else tuple(choice)
+            parts[place], names[place] = self._pack_contest(position, words, on_paper)
+        return parts, _joined_names(name for place in sorted(names) for name in names[place])
+
+    def _pack_contest(self, position: int, words: tuple[str, ...], on_paper: bool) -> tuple[str, list[str]]:
         contest, read = self.contests[position], self._readers[position].read
         marks = kind_of(contest).pack(contest, [read(word, on_paper) for word in words], on_paper)
         characters = "".join(chr(OPTION_ZERO + mark.option) for mark in marks)

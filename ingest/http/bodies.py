@@ -95,7 +95,8 @@ class VoteDecoder:
     def __init__(self, definition: Definition) -> None:
         forms, layout = VoteForms(definition.places), definition.layout
         self._vote = msgspec.json.Decoder(forms.vote)
-        self._batch = msgspec.json.Decoder(forms.batch)
+        quickest = [VoteForms(definition.places, quick.shape)] if (quick := definition.quick_choices) else []
+        self._batches = [msgspec.json.Decoder(each.batch) for each in (*quickest, forms)]
         lengths = sorted((contest.ranks or contest.seats for contest in definition.contests), reverse=True)
         marks = sum(lengths[:CONTESTS_A_BALLOT_MAX]) - 1 + DISTRICTS_A_VOTER_MAX * bool(layout.districts)
         self.vote_bytes_max = VOTE_BYTES_MAX + marks * _BYTES_A_MARK
@@ -107,15 +108,15 @@ class VoteDecoder:
 
     def batch(self, body: bytes) -> tuple[list[Vote], dict[int, Invalid]]:
         """The votes, and by position the entries that are not shaped like one, which fail alone."""
-        if (
-            len(body) > self._commas_max and body.count(b",") > self._commas_max
-        ):  # Before they become objects.
+        # Counted before they all become objects.
+        if len(body) > self._commas_max and body.count(b",") > self._commas_max:
             raise Invalid(
                 "too_large",
                 f"a batch has at most {BATCH_VOTES_MAX:,} votes and {self._commas_max:,} commas",
             )
-        with contextlib.suppress(Invalid):
-            return _within_limit(_decoded(self._batch, body).votes), {}
+        for decoder in self._batches:
+            with contextlib.suppress(Invalid):
+                return _within_limit(_decoded(decoder, body).votes), {}
         # Half an emoji, as from a cut string, would fail the whole body. As a NUL it fails only its field.
         body = _ESCAPES.sub(lambda match: rb"\u0000" if match[1] else match[0], body)
         votes, errors = [], {}

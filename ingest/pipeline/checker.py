@@ -27,6 +27,7 @@ R = TypeVar("R")
 _ROUTES_MAX = 300_000
 _SIFTED_PARTS = 8
 _ROW_REQUEST_ID = "row"
+_NO_LEAD = Lead("")
 
 
 def sift(check: Callable[[list[T]], R], items: list[T], start: int = 0) -> tuple[list[R], dict[int, Invalid]]:
@@ -137,24 +138,34 @@ class Checker:
         on_paper: bool,
     ) -> CheckedBatch:
         """`districts` are the credentials'. Without them, each vote gives its own."""
-        count, zips = len(votes), self._places.zips([vote.zip for vote in votes])
-        known = self._leads.get
-        leads = [known(v.candidate, Lead("")) for v in votes if v.choices is None and v.districts is None]
-        if len(leads) == count and all(leads):
-            districts, marks, write_ins = [NO_DISTRICTS] * count, [Marks("")] * count, [WriteIns("")] * count
+        zips = self._places.zips([vote.zip for vote in votes])
+        if usual := self._packed_if_usual(votes, on_paper):
+            (leads, marks), districts, write_ins = (
+                usual,
+                [NO_DISTRICTS] * len(votes),
+                [WriteIns("")] * len(votes),
+            )
         else:
             regions = list(map(self._places.region, [vote.region for vote in votes]))
             districts = districts or [
                 self._layout.voter_districts(region, vote.districts) if vote.districts else NO_DISTRICTS
                 for vote, region in zip(votes, regions, strict=True)
             ]
-            packed = [
-                self._packed(*ballot, on_paper) for ballot in zip(votes, regions, districts, strict=True)
-            ]
+            packed = list(map(self._packed, votes, regions, districts, [on_paper] * len(votes)))
             leads, marks, write_ins = (list(column) for column in zip(*packed, strict=True))
         labels, partitions = self._routes_of(leads, votes, sender)
         pseudonyms = self._keyring.pseudonyms(receipts)
         return CheckedBatch(receipts, pseudonyms, labels, partitions, zips, districts, marks, write_ins)
+
+    def _packed_if_usual(self, votes: list[Vote], on_paper: bool) -> tuple[list[Lead], list[Marks]] | None:
+        """The leads and marks of a batch that needs no work for each vote, where no district matters."""
+        if self._leads:
+            known = self._leads.get
+            leads = [known(v.candidate, _NO_LEAD) for v in votes if v.choices is None and v.districts is None]
+            return (leads, [Marks("")] * len(votes)) if len(leads) == len(votes) and all(leads) else None
+        quick = self._definition.quick_choices
+        choices = [vote.choices for vote in votes if not vote.candidate and vote.districts is None]
+        return quick.packed(choices, on_paper) if quick and len(choices) == len(votes) else None
 
     def _packed(self, vote: Vote, region: str, districts: Districts, on_paper: bool) -> Packed:
         contest, choices = self._definition.only_contest, vote.choices
@@ -164,6 +175,8 @@ class Checker:
             if not contest:
                 raise Invalid("invalid_field", "this election has several contests, so a vote needs choices")
             choices = {contest.id: vote.candidate}
+        elif not isinstance(choices, dict) and self._definition.quick_choices:
+            choices = self._definition.quick_choices.as_dict(choices)
         return self._layout.pack(self._layout.style(region, districts), choices, on_paper)
 
     def _mark_requests(

@@ -101,7 +101,7 @@ def _options(family: str, cache: rocksdict.Cache, writable: bool) -> rocksdict.O
         blocks.set_bloom_filter(10, False)
     else:
         # Written once and never changed, so rewriting them to keep few files buys little.
-        runs = 8 if family == "voters" else 80
+        runs = 32 if family == "voters" else 80
         options.set_compaction_style(rocksdict.DBCompactionStyle.universal())
         universal = rocksdict.UniversalCompactOptions()
         universal.max_size_amplification_percent = 100_000
@@ -112,7 +112,7 @@ def _options(family: str, cache: rocksdict.Cache, writable: bool) -> rocksdict.O
         blocks.set_block_size(8192 if family == "voters" else 32768)
     if family == "voters":
         # Nearly every look-up is of a voter who is not there.
-        blocks.set_bloom_filter(16, False)
+        blocks.set_bloom_filter(12, False)
         options.set_memtable_whole_key_filtering(True)
         options.set_memtable_prefix_bloom_ratio(0.02)
         # Small memtables fit the processor's cache, and four of them make a file of a useful size.

@@ -1,6 +1,7 @@
 """The table's operations on RocksDB, over bytes. The host calls them one at a time."""
 
 import itertools
+from typing import TYPE_CHECKING
 
 import rocksdict
 
@@ -8,18 +9,29 @@ from ballotbox.engines.embedded.database import FAMILIES
 from ballotbox.engines.embedded.wire import ABSENT, BETWEEN
 from ballotbox.engines.table import Kind
 
+if TYPE_CHECKING:
+    from ballotbox.engines.embedded.voter_filter import Probe, VoterFilter
+
 _FAMILY_OF: dict[str, str] = dict.fromkeys(Kind, "default")
 _FAMILY_OF |= {Kind.VOTE: "votes", Kind.VOTER: "voters", Kind.ENTRY: "journal"}
 _PAGE_BYTES = 1 << 20
 # Each read of the votes family sorts its unflushed items, so beyond this many a flush is cheaper.
 _UNSORTED_VOTES_MAX = 2000
 _COUNTERS_REMEMBERED_MAX = 750_000
+_FILTER_FROM_VOTERS = (
+    100  # In one commit. A quiet election is spared the filter's memory, and importing numpy.
+)
 
 PackedPage = tuple[bytes, bytes, bytes | None]
 
 
 def _joined(values: list[bytes | None]) -> bytes:
     return BETWEEN.join([ABSENT if value is None else value for value in values])
+
+
+def _put_all(batch: rocksdict.WriteBatch, keys: list[bytes], values: list[bytes]) -> None:
+    for key, value in zip(keys, values, strict=True):
+        batch[key] = value
 
 
 class Rocks:
@@ -31,10 +43,12 @@ class Rocks:
         self._synced = rocksdict.WriteOptions()
         self._synced.sync = True
         self._unsorted_votes = 0
+        self._filter: VoterFilter | None = None
         # A copy of the counters in use, since every fold and every tally reads them all again.
         self._counters: dict[bytes, bytes] = {}
 
     def close(self) -> None:
+        self._filter = None
         for family in self._families.values():
             family.close()
         self._handles.clear()
@@ -54,7 +68,28 @@ class Rocks:
         wanted = packed.split(BETWEEN)
         if kind == Kind.LEAD_COUNTER:
             return BETWEEN.join(self._lead_counters(wanted))
+        if kind == Kind.VOTER:
+            return _joined(self._stored_voters(wanted, self._probe(wanted)))
         return _joined(self._values(_FAMILY_OF[kind], wanted))
+
+    def _probe(self, voters: list[bytes], may_begin: bool = False) -> "Probe | None":
+        """None while there is no filter."""
+        if not (self._filter or (may_begin and len(voters) >= _FILTER_FROM_VOTERS)):
+            return None
+        from ballotbox.engines.embedded.voter_filter import Probe, VoterFilter
+
+        self._filter = self._filter or VoterFilter(self._families["voters"])
+        return Probe(voters)
+
+    def _stored_voters(self, voters: list[bytes], probe: "Probe | None") -> list[bytes | None]:
+        if not (self._filter and probe) or (doubted := self._filter.maybe_stored(probe)) is None:
+            return self._values("voters", voters)
+        values: list[bytes | None] = [None] * len(voters)
+        for position, value in zip(
+            doubted, self._values("voters", [voters[at] for at in doubted]), strict=True
+        ):
+            values[position] = value
+        return values
 
     def _lead_counters(self, wanted: list[bytes]) -> list[bytes]:
         if len(self._counters) > _COUNTERS_REMEMBERED_MAX:
@@ -107,9 +142,15 @@ class Rocks:
         family = self._readable(_FAMILY_OF[kind])
         if family.get(key) != old:
             return False
-        self._counters.pop(key, None)
+        self._forget(kind, key)
         family.put(key, new, self._synced)
         return True
+
+    def _forget(self, kind: str, key: bytes) -> None:
+        """For a write that is not a commit or an addition, which are all that the copies in memory follow."""
+        self._counters.pop(key, None)
+        if kind == Kind.VOTER:
+            self._filter = None
 
     def commit(
         self,
@@ -122,17 +163,18 @@ class Rocks:
     ) -> bytes | None:
         """None once written; otherwise what the voters and the entry hold."""
         voters = voter_keys.split(BETWEEN)
-        in_the_way = self._values("voters", voters) + self._values("journal", [entry_key])
+        probe = self._probe(voters, may_begin=True)
+        in_the_way = self._stored_voters(voters, probe) + self._values("journal", [entry_key])
         if any(in_the_way):
             return _joined(in_the_way)
+        if self._filter and probe:
+            self._filter.add(probe)
         batch = rocksdict.WriteBatch(raw_mode=True)
         batch.put(entry_key, entry_value, self._handles["journal"])
         batch.set_default_column_family(self._handles["voters"])
-        for key, value in zip(voters, voter_values.split(BETWEEN), strict=True):
-            batch[key] = value
+        _put_all(batch, voters, voter_values.split(BETWEEN))
         batch.set_default_column_family(self._handles["votes"])
-        for key, value in zip(vote_keys.split(BETWEEN), vote_values.split(BETWEEN), strict=True):
-            batch[key] = value
+        _put_all(batch, vote_keys.split(BETWEEN), vote_values.split(BETWEEN))
         self._db.write(batch, self._synced)
         self._unsorted_votes += len(voters)
         self.votes_committed += len(voters)
@@ -159,7 +201,7 @@ class Rocks:
     def overwrite(self, kind: str, items: dict[bytes, bytes | None]) -> None:
         batch = rocksdict.WriteBatch(raw_mode=True)
         for key, value in items.items():
-            self._counters.pop(key, None)
+            self._forget(kind, key)
             if value is None:
                 batch.delete(key, self._handles[_FAMILY_OF[kind]])
             else:
