@@ -30,11 +30,12 @@ NEW_TABLE_READ_UNITS = 12_000
 TRANSACTION_S = 0.03
 HEADROOM = 3  # Keys fall unevenly on partitions: at 2, the simulation has some that stay over their limit.
 GATEWAY_BUSY_SHARE = 0.5
-LABEL_BYTES = 20  # `candidate#state#city` and a line break, in a journal entry.
-ENTRY_BYTES = 70  # The rest of a journal entry.
-VOTE_BYTES = 230  # Voter item, vote item and label.
+LINE_BYTES = 59  # A vote in a journal entry: `candidate#state#city`, its pseudonym and its ZIP.
+ENTRY_BYTES = 100  # The rest of a journal entry.
+VOTE_BYTES = 270  # Voter item, vote item and journal line.
+COUNTER_BYTES_A_CONTEST = 28  # In a place's marks counter: seven options, most of them with small counts.
 ITEM_OVERHEAD_BYTES = 100  # Billed for storage, not for reading.
-GATEWAY_READ_UNITS_PER_S = 5  # The polls, the board and a station key.
+GATEWAY_READ_UNITS_PER_S = 6  # The polls, the log, the board and a station key.
 WARM_WRITE_UNIT_DOLLARS = 0.00065
 WARM_READ_UNIT_DOLLARS = 0.00013
 STORED_GB_MONTH_DOLLARS = 0.45  # With point-in-time recovery.
@@ -42,7 +43,7 @@ STORED_GB_MONTH_DOLLARS = 0.45  # With point-in-time recovery.
 BOARD_LAG_MAX_S = 30
 _TRAITS = DynamoTable.traits
 _GATEWAYS_MIN = 2  # So that one can fail.
-_FOLD_SINGLE_CALLS = 8  # Epochs, polls and board, one after another.
+_FOLD_SINGLE_CALLS = 10  # Epochs, polls, totals, checkpoint and board, one after another.
 
 
 class Demand(NamedTuple):
@@ -55,6 +56,7 @@ class Demand(NamedTuple):
     hours: float = 13.0
     write_price: float = 0.625  # Dollars for a million units.
     read_price: float = 0.125
+    contests: int = 1  # On a ballot, each with one mark. `candidates` are those of the first.
 
 
 class Cities:
@@ -93,24 +95,32 @@ class Units(NamedTuple):
         return self.items + self.journal + self.counters + self.cancelled
 
 
-def units_per_vote(batch: float, repeats: float, counters_per_vote: float) -> Units:
-    """`batch` is the votes that a gateway takes up at once, repeats included."""
+def _marks_bytes(contests: int) -> int:
+    return contests + 1 if contests > 1 else 0
+
+
+def units_per_vote(batch: float, repeats: float, counters_per_vote: float, contests: int = 1) -> Units:
+    """`batch` is the votes that a gateway takes up at once, repeats included.
+
+    Counters are counted by the KB.
+    """
+    line_bytes = LINE_BYTES + _marks_bytes(contests)
     items, sent = 2 * UNITS_PER_TRANSACTED_KB, 1 / (1 - repeats)
     stored = max(1, batch / sent)
-    entry = UNITS_PER_TRANSACTED_KB * math.ceil((ENTRY_BYTES + stored * LABEL_BYTES) / 1024)
+    entry = UNITS_PER_TRANSACTED_KB * math.ceil((ENTRY_BYTES + stored * line_bytes) / 1024)
     # After a repeat a gateway reads voters first for a while, so only a repeat after a lull cancels a commit.
     unscreened = (1 - repeats) ** SCREEN_AFTER_REPEAT_VOTES
     cancelled = (sent - 1) * unscreened * (batch * items + entry)
     # A repeat is answered only once its first vote's item and journal entry have been read too.
     read = sent * (1 - unscreened) + 2 * (sent - 1)
-    read += (LABEL_BYTES + ENTRY_BYTES / stored) / BYTES_PER_READ_UNIT
+    read += (line_bytes + ENTRY_BYTES / stored) / BYTES_PER_READ_UNIT
     return Units(items, entry / stored, counters_per_vote * UNITS_PER_TRANSACTED_KB, cancelled, read)
 
 
 class Fold(NamedTuple):
     period_s: float
     takes_s: float
-    counters: float
+    counters: float  # Written in one fold, by the KB.
 
     @property
     def lag_s(self) -> float:
@@ -118,12 +128,15 @@ class Fold(NamedTuple):
         return self.period_s + self.takes_s + _TRAITS.refresh_interval_s
 
 
-def _fold(rate: float, lanes: int, candidates: int, cities: Cities) -> Fold:
+def _fold(rate: float, lanes: int, demand: Demand, cities: Cities) -> Fold:
     """A longer epoch takes longer, which lengthens the next: this follows that until it settles."""
     interval_s = period_s = _TRAITS.fold_interval_s
     for _ in range(20):
-        counters = candidates * cities.reached_by(rate * period_s / candidates)
-        calls = lanes, counters / _TRAITS.keys_per_call
+        leads = demand.candidates * cities.reached_by(rate * period_s / demand.candidates)
+        places = cities.reached_by(rate * period_s) if demand.contests > 1 else 0
+        counters = leads + places * math.ceil(demand.contests * COUNTER_BYTES_A_CONTEST / 1024)
+        # A marks counter is read before it is written.
+        calls = lanes, leads / _TRAITS.keys_per_call, *[places / _TRAITS.keys_per_call] * 2
         rounds = _FOLD_SINGLE_CALLS + sum(math.ceil(count / _TRAITS.calls_in_flight) for count in calls)
         cpu_s = (rate * period_s * FOLD_US_PER_VOTE + counters * FOLD_US_PER_COUNTER) / 1e6
         fold = Fold(period_s, rounds * TRANSACTION_S + cpu_s, counters)
@@ -152,9 +165,10 @@ def _load(demand: Demand, rate: float, gateways: int, cities: Cities) -> Load:
     arriving = rate / (1 - demand.repeats) / gateways * TRANSACTION_S  # At one gateway, during one commit.
     batch = 1 / (demand.batched / full + (1 - demand.batched) / min(max(arriving, 1), full))
     lanes = gateways * min(1 + math.ceil(arriving / full), _TRAITS.commits_in_flight)  # One for bursts.
-    fold = _fold(rate, lanes, demand.candidates, cities)
-    units = units_per_vote(batch, demand.repeats, fold.counters / (rate * fold.period_s))
+    fold = _fold(rate, lanes, demand, cities)
+    units = units_per_vote(batch, demand.repeats, fold.counters / (rate * fold.period_s), demand.contests)
     reads = rate * units.read + gateways * GATEWAY_READ_UNITS_PER_S + lanes / fold.period_s
+    reads += cities.reached_by(rate * fold.period_s) / fold.period_s if demand.contests > 1 else 0
     return Load(batch, lanes, fold, units, rate * units.write, reads)
 
 
@@ -212,13 +226,14 @@ def plan(demand: Demand) -> Plan:
     average = _load(demand, demand.votes / open_s, gateways, cities)
     warm_writes = _with_headroom(peak.write_units_per_s, NEW_TABLE_WRITE_UNITS)
     warm_reads = _with_headroom(peak.read_units_per_s, NEW_TABLE_READ_UNITS)
-    audit_units = demand.votes * VOTE_BYTES / BYTES_PER_READ_UNIT
+    vote_bytes = VOTE_BYTES + 2 * _marks_bytes(demand.contests)
+    audit_units = demand.votes * vote_bytes / BYTES_PER_READ_UNIT
     bill = Bill(
         writes=average.write_units_per_s * open_s * demand.write_price / 1e6,
         reads=(average.read_units_per_s * open_s + audit_units) * demand.read_price / 1e6,
         warming=(warm_writes - NEW_TABLE_WRITE_UNITS) * WARM_WRITE_UNIT_DOLLARS
         + (warm_reads - NEW_TABLE_READ_UNITS) * WARM_READ_UNIT_DOLLARS,
-        storage_month=demand.votes * (VOTE_BYTES + 2 * ITEM_OVERHEAD_BYTES) / 2**30 * STORED_GB_MONTH_DOLLARS,
+        storage_month=demand.votes * (vote_bytes + 2 * ITEM_OVERHEAD_BYTES) / 2**30 * STORED_GB_MONTH_DOLLARS,
     )
     per_candidate = demand.peak / demand.candidates
     hot = cities.larger_than(PARTITION_WRITE_UNITS / UNITS_PER_TRANSACTED_KB / per_candidate)

@@ -87,6 +87,7 @@ def _inputs(demand: model.Demand) -> dict[str, list[str]]:
         "assumed": [
             f"{demand.repeats * 100:g}% of votes sent are repeats, and {demand.batched * 100:g}% are batched",
             f"Candidates ({demand.candidates:,}) draw evenly; cities ({demand.cities:,}) vary as US ones do",
+            f"Marks on a ballot: {demand.contests}. The measured CPU times are those of one",
             f"The polls are open for {demand.hours:g} hours, with the whole fleet running",
             f"A transaction takes {model.TRANSACTION_S * 1000:g} ms, and a cancelled one is charged in full",
             f"Gateways are {model.GATEWAY_BUSY_SHARE:.0%} busy, "
@@ -110,6 +111,7 @@ async def show(
     hours: Annotated[float, between(0.01, 10_000)] = _DEFAULTS["hours"],
     write_price: Annotated[float, between(0, 1000)] = _DEFAULTS["write_price"],
     read_price: Annotated[float, between(0, 1000)] = _DEFAULTS["read_price"],
+    contests: Annotated[int, between(1, 100)] = _DEFAULTS["contests"],
     output_format: TableOrJson = "table",
 ) -> None:
     """Size DynamoDB, the fleet and the bill for an election.
@@ -119,13 +121,16 @@ async def show(
         votes: In the whole election.
         repeats: The share of what is sent whose voter has already voted.
         batched: The share of votes that arrive in batches, not one by one.
-        candidates: How many share the votes evenly.
+        candidates: How many share the votes of the first contest evenly.
+        contests: How many are on a ballot. Count one with several seats or ranks that many times.
         cities: How many the votes come from.
         hours: How long the polls are open.
         write_price: Dollars for a million write units.
         read_price: Dollars for a million read units.
     """
-    demand = model.Demand(peak, votes, repeats, batched, candidates, cities, hours, write_price, read_price)
+    demand = model.Demand(
+        peak, votes, repeats, batched, candidates, cities, hours, write_price, read_price, contests
+    )
     plan = model.plan(demand)
     sections, inputs = _sections(plan), _inputs(demand)
     if output_format == "json":

@@ -32,7 +32,7 @@ def test_the_command_needs_no_store_and_prints_the_same_figures_either_way(embed
 
 
 def test_the_command_passes_on_every_option(embedded):
-    demand = Demand(5000, 10**6, 0.05, 0.5, 3, 400, 2, 1.5, 0.25)
+    demand = Demand(5000, 10**6, 0.05, 0.5, 3, 400, 2, 1.5, 0.25, 7)
     options = [f"--{name.replace('_', '-')}={value}" for name, value in demand._asdict().items()]
     figures = json.loads(embedded.run("plan", *options, "--format", "json"))
     assert figures["total_dollars"] == round(sum(plan.plan(demand).bill), 2)
@@ -78,6 +78,14 @@ def test_a_lone_vote_pays_for_a_whole_journal_entry_and_counter_write():
     quiet = plan.plan(Demand(peak=1, votes=1000))
     assert quiet.average.units.write == pytest.approx(8, abs=0.05)
     assert (quiet.hot_cities, quiet.bill.warming, quiet.quota_write_units) == (0, 0, 40_000)
+
+
+def test_a_long_ballot_costs_little_more_than_one_contest_at_the_peak_and_a_counter_more_alone():
+    one, twenty = (plan.plan(NATIONAL._replace(contests=count)).peak.units.write for count in (1, 20))
+    assert one < twenty < one + 0.2
+    assert plan.plan(Demand(peak=1, votes=1000, contests=20)).average.units.write == pytest.approx(
+        10, abs=0.05
+    )
 
 
 def test_one_city_is_hot_just_over_a_partitions_limit():
