@@ -13,10 +13,11 @@ from ballotbox.records.checkpoints import ballots_digest
 from ballotbox.records.counters import sum_counted
 from ballotbox.records.election import Election
 from ballotbox.records.epochs import Epoch
+from ballotbox.records.journal import Channel
 from ballotbox.records.totals import Totals
 from ballotbox.store import Store
 
-EDITION = 3  # Raise it whenever a board would come out differently from the same epoch.
+EDITION = 4  # Raise it whenever a board would come out differently from the same epoch.
 
 
 class Turnout(msgspec.Struct):
@@ -59,6 +60,7 @@ class Board(msgspec.Struct):
     edition: int
     lots: int  # How many had been drawn.
     ballots_digest: str | None  # Never published. None until a store of format 1 has been folded again.
+    channels: dict[Channel, int]
     turnout: Turnout
     embargoed: Embargoed
 
@@ -87,8 +89,9 @@ def board_from(election: Election, epoch: Epoch, totals: Totals, evidence: Evide
         turnout.by_state = {region: counted.ballots for region, counted in totals.regions.items()}
     known = election.salt and totals.lane_digests is not None
     digest = ballots_digest(election, totals.lane_digests or []) if known else None
+    channels = dict(sorted(totals.channels.items()))
     embargoed = _embargoed(definition, epoch.number, evidence)
-    return Board(EDITION, count_lots(dict(evidence.lots)), digest, turnout, embargoed)
+    return Board(EDITION, count_lots(dict(evidence.lots)), digest, channels, turnout, embargoed)
 
 
 def _embargoed(definition: Definition, epoch: int, evidence: Evidence) -> Embargoed:

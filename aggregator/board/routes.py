@@ -37,6 +37,7 @@ class ResultRoutes:
             ("GET", "/v1/results/stream"): self._stream,
             ("GET", "/v1/results/{state}"): self._region,
             ("GET", "/v1/results/contests/{contest}"): self._contest,
+            ("GET", "/v1/log"): self._log,
         }
 
     @property
@@ -52,6 +53,9 @@ class ResultRoutes:
 
     async def _results(self, request: web.BaseRequest) -> web.Response:
         return self._served.document.response(request)
+
+    async def _log(self, request: web.BaseRequest) -> web.Response:
+        return self._served.log_document().response(request)
 
     async def _stream(self, request: web.BaseRequest) -> web.StreamResponse:
         if len(self._streams) >= STREAMS_MAX:

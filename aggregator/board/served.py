@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 import msgspec
 
 from aggregator.board.contents import Board, Turnout, board_from, build_board, count_lots
-from aggregator.board.documents import Heading, Results, results_document
+from aggregator.board.documents import Document, Heading, Results, results_document
 from aggregator.board.lag import LagWatch
+from aggregator.board.public_log import PublicLog, public_acts
 from aggregator.board.stored import StoredBoard
 from aggregator.results.figures import turnout_share
 from aggregator.results.outcome import Evidence
@@ -28,6 +29,7 @@ class ServedBoard:
         self._shown: object = None
         self._has_read = False
         self.log = Log()
+        self._log_document: Document | None = None
         self.board = board_from(watch.election, Epoch(), Totals(), Evidence({}, final=False))
         self.changed = asyncio.Event()  # Set and replaced at each change.
         self._render()
@@ -52,6 +54,13 @@ class ServedBoard:
             not self.figures_shown,
             self.turnout.total,
         )
+
+    def log_document(self) -> Document:
+        """Made only when it is asked for, since the log may be long and the board changes every second."""
+        if self._log_document is None:
+            acts = public_acts(self.log.acts, released=self._watch.polls.stage == "released")
+            self._log_document = results_document(PublicLog(acts, self.board.channels))
+        return self._log_document
 
     async def refresh(self) -> None:
         try:
@@ -91,7 +100,7 @@ class ServedBoard:
             turnout=turnout,
             **(msgspec.structs.asdict(board.embargoed) if self.figures_shown else {}),
         )
-        self.document = results_document(content)
+        self.document, self._log_document = results_document(content), None
         self.event = b"data: %b\n\n" % self.document.body
         self.announce()
 

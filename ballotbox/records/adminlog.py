@@ -10,7 +10,7 @@ from ballotbox.engines.table import Query
 from ballotbox.records import keys
 from ballotbox.store import Store, encoded
 
-_LOT = "lot"
+LOT = "lot"
 _NO_END = 10**12 - 1
 
 
@@ -64,14 +64,14 @@ class Log:
         """By contest, the candidates who have lost a draw, in order."""
         lots: dict[str, list[str]] = {}
         for act in self.acts:
-            if act.act == _LOT:
+            if act.act == LOT:
                 contest, _, rest = act.detail.partition(": ")
                 lots.setdefault(contest, []).append(rest.split()[0])
         return lots
 
     async def record_lot(self, store: Store, contest: str, candidate: str) -> bool:
         """False, with nothing written, if the log has grown since it was read: the tie may be settled."""
-        return await _put(store, self._next, _entry(_LOT, f"{contest}: {candidate} lost the draw"))
+        return await _put(store, self._next, _entry(LOT, f"{contest}: {candidate} lost the draw"))
 
 
 async def read_log(store: Store) -> Log:

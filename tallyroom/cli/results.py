@@ -1,14 +1,12 @@
-"""tally, votes, voter, audit and export."""
+"""tally, votes, voter and export."""
 
 import io
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from aggregator.audit.comparison import audit
 from aggregator.counting.queries import Zips, list_votes, within_zips
 from aggregator.counting.tally import Tally, tally
 from aggregator.results.exports import BALLOT_COLUMNS, ballot_rows, nist_report
@@ -32,7 +30,7 @@ from tallyroom.cli.options import (
 )
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.sheets import write_rows
-from tallyroom_kit.terminal import note, output_file, print_json, print_table, progress_bar, say
+from tallyroom_kit.terminal import note, output_file, print_json, print_table, say
 
 _ROWS_AT_ONCE = 10_000
 _State = Annotated[str | None, Parameter(help="Only this state, by postal code or name.")]
@@ -172,26 +170,6 @@ async def show_voter(
     else:
         facts["voted"] = "yes" if record else "no"
         say(*(f"{name + ':':11}{value}" for name, value in facts.items()))
-
-
-@command("audit", "Counting")
-async def run_audit(*, store_setting: StoreSetting = None) -> int:
-    """Recount every vote, and check that everything agrees."""
-    async with location(store_setting).open() as (store, election):
-        with progress_bar("Recounting", None) as update:
-
-            def begin(items: int) -> Callable[[int], None]:
-                update(total=items, completed=0)
-                return lambda more: update(advance=more)
-
-            found = await audit(store, election, begin)
-    verdict = f"DIFFERENCES: {len(found.differences):,}" if found.differences else "Everything agrees"
-    say(
-        *(f"{name}: {difference}" for name, difference in found.differences.items()),
-        f"Recounted {found.votes:,} votes in {found.partitions:,} partitions.",
-        f"{verdict} ({status_text(election, found.final)}).",
-    )
-    return bool(found.differences)
 
 
 @command("export", "Counting")

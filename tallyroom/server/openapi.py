@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from aggregator.board.documents import ContestPlaces, RegionResults, Results
+from aggregator.board.public_log import PublicLog
 from ballotbox.api.messages import (
     BatchResult,
     ElectionInfo,
@@ -77,6 +78,7 @@ def openapi(definition: Definition) -> dict[str, Any]:
         Results,
         RegionResults,
         ContestPlaces,
+        PublicLog,
         Result,
         BatchResult,
         Resends,
@@ -137,6 +139,7 @@ def openapi(definition: Definition) -> dict[str, Any]:
                 503,
                 parameter="contest",
             ),
+            "/v1/log": _get("The administrative acts", _json("Oldest first", PublicLog)),
             "/": _get("The results page", _other("The page", "text/html")),
             "/vote": _get("The ballot page", _other("The page", "text/html")),
             "/healthz": _get("Whether the process is alive", _json("Alive", "Status")),
