@@ -9,7 +9,7 @@ from aggregator.results.outcome import ContestResult, Electors, Evidence, Outcom
 from aggregator.results.place_rows import RegionRows, region_rows
 from ballotbox.election.contests.contest import Candidate
 from ballotbox.election.definition import Definition
-from ballotbox.records.checkpoints import ballots_digest
+from ballotbox.records.checkpoints import folded_digest
 from ballotbox.records.counters import sum_counted
 from ballotbox.records.election import Election
 from ballotbox.records.epochs import Epoch
@@ -87,8 +87,7 @@ def board_from(election: Election, epoch: Epoch, totals: Totals, evidence: Evide
     turnout = Turnout(epoch.number, epoch.at, epoch.final, epoch.ballots, totals.timeline)
     if definition.places.regions:
         turnout.by_state = {region: counted.ballots for region, counted in totals.regions.items()}
-    known = election.salt and totals.lane_digests is not None
-    digest = ballots_digest(election, totals.lane_digests or []) if known else None
+    digest = folded_digest(election, epoch, totals)
     channels = dict(sorted(totals.channels.items()))
     embargoed = _embargoed(definition, epoch.number, evidence)
     return Board(EDITION, count_lots(dict(evidence.lots)), digest, channels, turnout, embargoed)

@@ -13,7 +13,7 @@ from aggregator.board.stored import StoredBoard
 from aggregator.results.figures import turnout_share
 from aggregator.results.outcome import Evidence
 from ballotbox.records.adminlog import Log
-from ballotbox.records.checkpoints import checkpoint_line
+from ballotbox.records.checkpoints import Checkpoint
 from ballotbox.records.epochs import Epoch
 from ballotbox.records.polls import PollsWatch
 from ballotbox.records.totals import Totals, last_totals
@@ -83,7 +83,7 @@ class ServedBoard:
     def _render(self) -> None:
         watch, board, turnout = self._watch, self.board, self.turnout
         behind = self._lag.check() and not turnout.final
-        shown = board, watch.phase(), watch.polls.extended_to, behind, len(self.log.values)
+        shown = board, watch.phase(), watch.polls.extended_to, behind, len(self.log.acts)
         if shown == self._shown:
             return
         self._shown, definition = shown, watch.election.definition
@@ -94,7 +94,7 @@ class ServedBoard:
             closes_at=watch.polls.closes_at(watch.election),
             updated_at=datetime.fromtimestamp(int(turnout.at), UTC) if turnout.epoch else None,
             checkpoint=board.ballots_digest
-            and checkpoint_line(turnout.total, board.ballots_digest, self.log.values),
+            and Checkpoint.of(turnout.total, board.ballots_digest, self.log.digests[-1]).line,
             eligible=definition.eligible,
             turnout_share=turnout_share(definition, turnout.total),
             turnout=turnout,

@@ -110,7 +110,7 @@ class Folder:
     async def _publish(self, epoch: Epoch, totals: Totals) -> None:
         await write_totals(self._store, epoch, totals)
         self._totals = epoch.number, totals
-        digest = checkpoints.ballots_digest(self._election, totals.lane_digests or [])
+        digest = checkpoints.ballots_digest(self._election, totals.lane_digests or [], epoch.final)
         await checkpoints.remember_cut(self._store, epoch, digest)
         await publish_board(self._store, self._election, epoch, totals)
 

@@ -92,7 +92,12 @@ async def _rebuild_totals(store: Store, election: Election) -> bool:
     except TotalsLost:
         stored = None
     await read_between(store, [], done.ends, sums.take)
-    if stored and stored.regions == sums.by_region():
+    right = sums.by_region(), dict(sums.channels)
+    if (
+        stored
+        and (stored.regions, stored.channels) == right
+        and stored.lane_digests in (None, sums.lane_digests)
+    ):
         return False
     timeline = stored.timeline if stored else [(int(done.at), done.ballots)]
     await write_totals(

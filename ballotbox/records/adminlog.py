@@ -1,5 +1,6 @@
 """The log of administrative acts. Nothing in it may identify a voter."""
 
+import hashlib
 import secrets
 from datetime import datetime
 
@@ -41,7 +42,7 @@ class Log:
     """The log as far as it has been read. It only grows."""
 
     def __init__(self) -> None:
-        self.values: list[str] = []  # As they are stored, which is what a checkpoint commits to.
+        self.digests = [""]  # For checkpoints: of the empty log, and then of the log up to each entry.
         self.acts: list[Act] = []
         self._next = 0
 
@@ -56,7 +57,7 @@ class Log:
         for key, value in found.items():
             if (sequence := int(keys.sort_key_of(key))) >= self._next:
                 self.acts.append(msgspec.json.decode(value, type=Act))
-                self.values.append(value)
+                self.digests.append(hashlib.sha256(f"{self.digests[-1]}\n{value}".encode()).hexdigest())
                 self._next = sequence + 1
         return self
 

@@ -42,6 +42,12 @@ class StationRecord(msgspec.Struct, frozen=True):
     states: list[str]  # The codes of its regions. Empty means all.
     created_at: datetime
     revoked_at: datetime | None = None
+    generation: int = 1  # A revoked key's name may be used again, and their ballots are counted apart.
+
+    @property
+    def counted_as(self) -> str:
+        """No name has a `#` of its own."""
+        return self.name if self.generation == 1 else f"{self.name} #{self.generation}"
 
 
 def _item(name: str) -> keys.Key:
@@ -67,7 +73,8 @@ async def create_key(store: Store, keyring: Keyring, name: str, regions: list[st
     def claim(stored: str | None) -> str:
         if stored and not _decoded(stored).revoked_at:
             raise TallyroomError(f"a key named {name!r} is in use: revoke it first, or choose another name")
-        return encoded(record)
+        generation = _decoded(stored).generation + 1 if stored else 1
+        return encoded(msgspec.structs.replace(record, generation=generation))
 
     await store.update(_item(name), claim)
     await record_act(store, "key create", f"{name} for {', '.join(record.states) or 'all voters'}")
@@ -145,6 +152,6 @@ class Stations:
             del self._checking[key]
         station, self._doubt_until, self._read_s = None, 0, time.monotonic() - began
         if record and not record.revoked_at and record.key_hash == _hash(key):
-            station = Station(key, frozenset(record.states), record.name)
+            station = Station(key, frozenset(record.states), record.counted_as)
         self._checked[key] = began, station
         return True

@@ -1,6 +1,7 @@
 """init, status, open, extend, close, lot and release."""
 
 import sys
+from collections import Counter
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from cyclopts import Parameter
 
 from aggregator.counting import phases
 from aggregator.counting.sums import Sums
+from aggregator.results.channels import channel_lines
 from aggregator.results.figures import turnout_share
 from aggregator.results.sentences import turnout_text, verdict
 from aggregator.results.specimen import opening_text, specimen
@@ -16,9 +18,10 @@ from aggregator.results.tally_views import status_text
 from ballotbox.election.definition import with_offset
 from ballotbox.election.election_file import read_definition
 from ballotbox.records.adminlog import read_acts
-from ballotbox.records.epochs import last_done_epoch
+from ballotbox.records.checkpoints import latest_checkpoint
 from ballotbox.records.journal import read_tail
 from ballotbox.records.polls import read_polls
+from ballotbox.records.totals import last_totals
 from tallyroom.cli.catalogue import command
 from tallyroom.cli.options import (
     UTF_8,
@@ -68,9 +71,14 @@ async def init(
 async def status(*, output_format: TableOrJson = "table", store_setting: StoreSetting = None) -> None:
     """Show the phase, the turnout and the log of acts."""
     async with location(store_setting).open() as (store, election):
-        done, polls, acts = await last_done_epoch(store), await read_polls(store), await read_acts(store)
+        (done, totals), polls, acts = (
+            await last_totals(store),
+            await read_polls(store),
+            await read_acts(store),
+        )
         await read_tail(store, done.ends, polls.lanes, (tail := Sums(election.definition.layout)).take)
-        unfolded = tail.labels.total()
+        unfolded, checkpoint = tail.labels.total(), await latest_checkpoint(store, election)
+    channels = dict(sorted((Counter(totals.channels) + tail.channels).items()))
     definition, closes_at = election.definition, polls.closes_at(election)
     opens_at, turnout = definition.opens_at or polls.opened_at, done.ballots + unfolded
     if output_format == "json":
@@ -88,6 +96,8 @@ async def status(*, output_format: TableOrJson = "table", store_setting: StoreSe
             "unfolded": unfolded,
             "epoch": done.number,
             "lanes": polls.lanes,
+            "channels": channels,
+            "checkpoint": checkpoint,
         }
         print_json(facts | {"log": [{"at": act.at, "act": act.act, "detail": act.detail} for act in acts]})
         return
@@ -98,6 +108,8 @@ async def status(*, output_format: TableOrJson = "table", store_setting: StoreSe
         f"Closes:   {closes_at.isoformat() if closes_at else 'by `tallyroom close`'}",
         f"Results:  {status_text(election, done.final)}, public {definition.results.replace('_', ' ')}",
         f"Turnout:  {turnout:,}{turnout_text(definition, turnout)} ({unfolded:,} not yet on the board)",
+        *(f"  {line}" for line in channel_lines(channels)),
+        f"Checkpoint: {checkpoint or 'none until `serve`, `fold` or `close` upgrades this store'}",
         "",
     )
     print_table([["When", "Act", "Detail"], *([act.at.isoformat(), act.act, act.detail] for act in acts)])
