@@ -44,6 +44,17 @@ def problem_response(word: str, detail: str) -> web.Response:
     return response
 
 
+def failure_response(error: Exception) -> web.Response:
+    if isinstance(error, Invalid):
+        return problem_response(error.status, str(error))
+    if isinstance(error, TallyroomError):
+        # The store's own words are for the operator, not for the public.
+        log.warning("request failed", extra={"cause": str(error)})
+    else:
+        log.error("request failed", exc_info=error)
+    return problem_response("unavailable", "the store cannot be reached just now: send it again")
+
+
 def path_parameter(request: web.BaseRequest) -> str:
     return request.path.rpartition("/")[2]
 
@@ -83,11 +94,5 @@ class Router:
             return response
         try:
             return await handler(request)
-        except Invalid as error:
-            return problem_response(error.status, str(error))
-        except TallyroomError as error:
-            # The store's own words are for the operator, not for the public.
-            log.warning("request failed", extra={"cause": str(error)})
-        except Exception:
-            log.exception("request failed")
-        return problem_response("unavailable", "the store cannot be reached just now: send it again")
+        except Exception as error:
+            return failure_response(error)

@@ -18,7 +18,6 @@ from ballotbox.records.polls import Phase
 _HEADERS = {
     "Content-Type": "application/json",
     "Cache-Control": "public, max-age=1, stale-while-revalidate=5",
-    "Access-Control-Allow-Origin": "*",
 }
 
 

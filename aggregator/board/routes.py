@@ -9,6 +9,7 @@ from aggregator.board.by_place import ResultsByPlace
 from aggregator.board.served import ServedBoard
 from ballotbox.records.election import Election
 from ballotbox.store import Store
+from tallyroom_kit.cors import cross_origin_headers
 from tallyroom_kit.errors import Invalid, TallyroomError
 from tallyroom_kit.routing import Routes, path_parameter
 
@@ -18,7 +19,6 @@ _SLOW_READER_S = 30
 _STREAM_HEADERS = {
     "Content-Type": "text/event-stream",
     "Cache-Control": "no-store",
-    "Access-Control-Allow-Origin": "*",
     "X-Accel-Buffering": "no",
 }
 
@@ -60,7 +60,7 @@ class ResultRoutes:
     async def _stream(self, request: web.BaseRequest) -> web.StreamResponse:
         if len(self._streams) >= STREAMS_MAX:
             raise Invalid("unavailable", "too many streams are open: poll /v1/results")
-        response = web.StreamResponse(headers=_STREAM_HEADERS)
+        response = web.StreamResponse(headers=_STREAM_HEADERS | cross_origin_headers(request))
         if (transport := request.transport) is None:
             return response
         self._streams.add(transport)

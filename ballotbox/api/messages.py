@@ -101,7 +101,7 @@ class ReceiptQuery(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class TokenInfo(msgspec.Struct):
-    """What the holder of a voter token may know about it."""
+    """What the holder of a voter token or a log-in may know about it."""
 
     voted: bool  # No ballot remains.
     receipt: str

@@ -1,1 +1,1 @@
-"""Who may vote: station keys and voter tokens."""
+"""Who may vote: station keys, voter tokens and log-ins."""

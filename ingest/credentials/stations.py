@@ -1,4 +1,4 @@
-"""Station keys: making, listing and revoking them, and a gateway's short memory of which are good."""
+"""Station and reader keys: making, listing and revoking them, and a gateway's memory of the good ones."""
 
 import asyncio
 import contextlib
@@ -24,6 +24,7 @@ from tallyroom_kit.tasks import fan_out
 from tallyroom_kit.text import clean_field, name_key
 
 log = logging.getLogger(__name__)
+READER = "rk"  # A key's kind is under its signature, so a reader key cannot be passed off as a station key.
 # A revoked key must stop within five seconds, also on a gateway that cannot reach the table. So a request
 # passes only on a read of its key that began no longer than this before it came, however long that read took.
 _TRUST_S = 4.5
@@ -42,6 +43,7 @@ class StationRecord(msgspec.Struct, frozen=True):
     states: list[str]  # The codes of its regions. Empty means all.
     created_at: datetime
     revoked_at: datetime | None = None
+    reader: bool = False
     generation: int = 1  # A revoked key's name may be used again, and their ballots are counted apart.
 
     @property
@@ -64,11 +66,13 @@ def _decoded(value: str) -> StationRecord:
     return msgspec.json.decode(value, type=StationRecord)
 
 
-async def create_key(store: Store, keyring: Keyring, name: str, regions: list[str]) -> str:
-    """`regions` are codes. Without any, the key is for all."""
+async def create_key(
+    store: Store, keyring: Keyring, name: str, regions: list[str], reader: bool = False
+) -> str:
+    """`regions` are codes. Without any, the key is for all. A reader key cannot vote."""
     name = clean_field("the key's name", name)
-    key = signed(keyring, STATION, name, secrets.token_hex(16))
-    record = StationRecord(name, _hash(key), sorted(set(regions)), now())
+    key = signed(keyring, READER if reader else STATION, name, secrets.token_hex(16))
+    record = StationRecord(name, _hash(key), sorted(set(regions)), now(), reader=reader)
 
     def claim(stored: str | None) -> str:
         if stored and not _decoded(stored).revoked_at:
@@ -77,7 +81,8 @@ async def create_key(store: Store, keyring: Keyring, name: str, regions: list[st
         return encoded(msgspec.structs.replace(record, generation=generation))
 
     await store.update(_item(name), claim)
-    await record_act(store, "key create", f"{name} for {', '.join(record.states) or 'all voters'}")
+    purpose = "reading the tally" if reader else ", ".join(record.states) or "all voters"
+    await record_act(store, "key create", f"{name} for {purpose}")
     return key
 
 
@@ -126,10 +131,10 @@ class Stations:
                         pass
             if not self._was_read(key, since):
                 self._doubt_until = time.monotonic() + _DOUBT_S
-                raise Invalid("unavailable", "the station key cannot be checked just now: send it again")
+                raise Invalid("unavailable", "the key cannot be checked just now: send it again")
         if station := self._checked[key][1]:
             return station
-        raise bad_credential("this station key has been revoked")
+        raise bad_credential("this key has been revoked")
 
     def _was_read(self, key: str, since: float) -> bool:
         return key in self._checked and self._checked[key][0] > since

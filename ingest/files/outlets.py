@@ -18,7 +18,7 @@ from ingest.pipeline.senders import OPERATOR
 from tallyroom_kit.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
-    from ballotbox.api.client import GatewayClient
+    from ballotbox.api.client import Client
 
 
 class Outlet(Protocol):
@@ -30,11 +30,11 @@ class Outlet(Protocol):
 
 
 class ToGateway:
-    def __init__(self, gateway: "GatewayClient") -> None:
+    def __init__(self, gateway: "Client") -> None:
         self._gateway = gateway
 
     async def cast(self, votes: list[Vote], doubt_numbers: bool) -> list[Result]:
-        return await self._gateway.cast(votes, ids_from_file=doubt_numbers)
+        return await self._gateway.send_batch(votes, ids_from_file=doubt_numbers)
 
     async def stored_before(self, votes: list[Vote]) -> list[bool]:
         return await self._gateway.stored_before(votes)

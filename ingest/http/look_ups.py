@@ -11,7 +11,7 @@ from ballotbox.records.polls import PollsWatch
 from ballotbox.records.voters import find_ballots
 from ballotbox.secret import Keyring, Receipt
 from ballotbox.store import Store
-from ingest.credentials.signing import TOKEN, bad_credential, read_token
+from ingest.credentials.voters import Voters
 from ingest.http.bodies import VOTE_BYTES_MAX, Bodies
 from tallyroom_kit.errors import Invalid
 from tallyroom_kit.routing import Routes, bearer, json_response, path_parameter
@@ -39,9 +39,11 @@ class _VoterReads:
 
 
 class LookUpRoutes:
-    def __init__(self, store: Store, watch: PollsWatch, keyring: Keyring, bodies: Bodies) -> None:
+    def __init__(
+        self, store: Store, watch: PollsWatch, keyring: Keyring, voters: Voters, bodies: Bodies
+    ) -> None:
         self._watch = watch
-        self._keyring = keyring
+        self._voters = voters
         self._bodies = bodies
         # Anyone may check a receipt, so those checks must not use up the reads of voters with a token.
         self._receipt_reads = _VoterReads(store, keyring)
@@ -73,13 +75,12 @@ class LookUpRoutes:
         raise Invalid("not_found", "no vote with this receipt is recorded")
 
     async def _token(self, request: web.BaseRequest) -> web.Response:
-        if not (credential := bearer(request)).startswith(TOKEN):
-            raise bad_credential("send a voter token as `Authorization: Bearer`")
-        voter, definition = read_token(self._keyring, credential), self._watch.election.definition
-        allowed, style = (
-            definition.votes_per_voter,
-            definition.layout.style((voter.place or Place()).region, voter.districts),
-        )
+        voter, definition = await self._voters.identify(bearer(request)), self._watch.election.definition
+        places, allowed = definition.places, definition.votes_per_voter
+        # A log-in fixes no place, so its holder may name a region to learn the contests there.
+        named = None if voter.place else request.query.get(places.region_field or "")
+        region = places.region(named) if named else (voter.place or places.default or Place()).region
+        style = definition.layout.style(region, voter.districts)
         remaining = allowed - await self._token_reads.ballots_cast(voter.receipt, allowed)
         contests = [definition.contests[position].id for position in style.spans]
         return json_response(TokenInfo(not remaining, voter.receipt, remaining, contests))

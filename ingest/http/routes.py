@@ -8,8 +8,9 @@ from ballotbox.api.messages import BatchResult, Resends, Result, Vote
 from ballotbox.records.polls import PollsWatch
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
-from ingest.credentials.signing import STATION, TOKEN, bad_credential, read_token
+from ingest.credentials.signing import STATION, bad_credential
 from ingest.credentials.stations import Stations
+from ingest.credentials.voters import Voters
 from ingest.files.numeric_ids import NumericIds
 from ingest.http.bodies import Bodies, VoteDecoder
 from ingest.http.look_ups import LookUpRoutes
@@ -20,9 +21,9 @@ from tallyroom_kit.errors import Invalid
 from tallyroom_kit.routing import Routes, bearer, json_response
 
 
-def _credential(request: web.BaseRequest) -> str:
-    if not (credential := bearer(request)).startswith((STATION, TOKEN)):
-        raise bad_credential("send a station key or a voter token as `Authorization: Bearer`")
+def _station_key(request: web.BaseRequest) -> str:
+    if not (credential := bearer(request)).startswith(STATION):
+        raise bad_credential("a batch needs a station key as `Authorization: Bearer`")
     return credential
 
 
@@ -37,14 +38,14 @@ def _answer(result: Result) -> web.Response:
 class VoteRoutes:
     def __init__(self, store: Store, watch: PollsWatch, keyring: Keyring, intake: Intake) -> None:
         self._watch = watch
-        self._keyring = keyring
         self._intake = intake
-        self._stations = Stations(store, keyring)
+        self.stations = Stations(store, keyring)
+        self.voters = Voters(watch.election.definition, keyring)
         self._numeric_ids = NumericIds(keyring, store)
         self._bodies = Bodies()
         self._decoder = VoteDecoder(watch.election.definition)
         self._gathering = Gathering(intake)
-        self._look_ups = LookUpRoutes(store, watch, keyring, self._bodies)
+        self._look_ups = LookUpRoutes(store, watch, keyring, self.voters, self._bodies)
 
     def routes(self) -> Routes:
         return {
@@ -63,25 +64,23 @@ class VoteRoutes:
         return phase == "open"
 
     async def _vote(self, request: web.BaseRequest) -> web.Response:
-        credential, decoder = _credential(request), self._decoder
-        if credential.startswith(TOKEN):
-            voter = read_token(self._keyring, credential)
+        credential, decoder = bearer(request), self._decoder
+        if not credential.startswith(STATION):
+            voter = await self.voters.identify(credential)
             vote = decoder.vote(await self._bodies.read(request, decoder.vote_bytes_max))
             return _answer(await self._gathering.from_voter(vote, voter, self._may_write()))
         body = await self._bodies.read(request, decoder.vote_bytes_max)
-        station = self._stations.recent(credential) or await self._stations.check(credential)
+        station = self.stations.recent(credential) or await self.stations.check(credential)
         return _answer(await self._gathering.from_station(decoder.vote(body), station, self._may_write()))
 
     async def _read_batch(self, request: web.BaseRequest) -> tuple[list[Vote], dict[int, Invalid]]:
-        if (credential := _credential(request)).startswith(TOKEN):
-            raise bad_credential("a batch needs a station key, not a voter token")
-        await self._stations.check(credential)
+        await self.stations.check(_station_key(request))
         return self._decoder.batch(await self._bodies.read(request, self._decoder.batch_bytes_max))
 
     async def _station_now(self, request: web.BaseRequest) -> Station:
         """Asked once the body is in: a slow upload must not carry a key past its revocation."""
-        credential = _credential(request)
-        return self._stations.recent(credential) or await self._stations.check(credential)
+        credential = _station_key(request)
+        return self.stations.recent(credential) or await self.stations.check(credential)
 
     async def _resends(self, request: web.BaseRequest) -> web.Response:
         votes, misshapen = await self._read_batch(request)

@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from ballotbox.api.client import GatewayClient, open_gateway
+from ballotbox.api.client import Client
 from ballotbox.api.messages import Vote
 from loadtest import night
 from loadtest.replay import as_votes, differences, keyed, send, tallied
@@ -45,7 +45,7 @@ async def demo(*, engine: Literal["embedded", "dynamodb"] = "embedded") -> None:
                 rig.run("tokens", "-", "--base-url", server.url, input=_VISITOR_ROLL).split(",")[-1].strip()
             )
             say(f"Results page:  {server.url}/", f"Voting link:   {link}", "")
-            async with open_gateway(server.url, rig.key()) as gateway:
+            async with Client(server.url, rig.key()) as gateway:
                 info = await gateway.election()
                 await _play(gateway, list(as_votes(cells)), _WATCHED_S if watched else _UNWATCHED_S)
             say(*rig.run("tally").splitlines(), "")
@@ -63,14 +63,16 @@ async def demo(*, engine: Literal["embedded", "dynamodb"] = "embedded") -> None:
                     server.process.wait()
 
 
-async def _play(gateway: GatewayClient, votes: list[Vote], seconds: float) -> None:
+async def _play(gateway: Client, votes: list[Vote], seconds: float) -> None:
     began, sent = time.monotonic(), 0
     with progress_bar("Voting", len(votes)) as update:
-        async for accepted in send(gateway.cast, iter(votes), len(votes) // _BATCHES):
+        async for accepted in send(gateway.send_batch, iter(votes), len(votes) // _BATCHES):
             sent += accepted
             update(completed=sent)
             await asyncio.sleep(began + seconds * sent / len(votes) - time.monotonic())
-    resends = await gateway.cast(votes[:_REPEATS])
-    second_votes = await gateway.cast([msgspec.structs.replace(v, request_id=None) for v in votes[:_REPEATS]])
+    resends = await gateway.send_batch(votes[:_REPEATS])
+    second_votes = await gateway.send_batch(
+        [msgspec.structs.replace(v, request_id=None) for v in votes[:_REPEATS]]
+    )
     if not all(result.resent for result in resends) or any(r.status != "already_voted" for r in second_votes):
         raise TallyroomError("a resend or a second vote got the wrong answer")

@@ -116,11 +116,11 @@ async def tokens(
 async def _gateway(
     url: str, key: str | None, dry_run: bool
 ) -> AsyncIterator[tuple[Definition, Outlet, Store | None]]:
-    from ballotbox.api.client import open_gateway
+    from ballotbox.api.client import Client
 
     if not (key or dry_run):
         raise TallyroomError("--url needs a station key: set TALLYROOM_KEY, or give --key")
-    async with open_gateway(url, key) as gateway:
+    async with Client(url, key) as gateway:
         info = await gateway.election()
         definition = info.definition()
         if dry_run:

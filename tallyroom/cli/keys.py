@@ -10,6 +10,7 @@ from tallyroom.cli.options import (
     StoreSetting,
     location,
 )
+from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.terminal import print_table, say
 
 
@@ -19,21 +20,23 @@ async def create(
     /,
     *,
     states: Annotated[str | None, Parameter(metavar="NY,NJ")] = None,
+    reader: bool = False,
     store_setting: StoreSetting = None,
 ) -> None:
-    """Print a new station key. It is shown only once.
+    """Print a new station key or reader key. It is shown only once.
 
     Args:
         name: Of the station.
-        states: Accept votes only for these states.
+        states: Accept votes only for these states, or regions.
+        reader: Make a key that reads the exact tally over HTTP, also before release, and cannot vote.
     """
+    if reader and states is not None:
+        raise TallyroomError("a reader key reads the whole tally, so it cannot go with --states")
     place, only = location(store_setting), [] if states is None else states.split(",")
-    async with place.open() as (store, election):
-        say(
-            await create_key(
-                store, place.keyring(election), name, list(map(election.definition.places.region, only))
-            )
-        )
+    # An older release would list a reader key as one that votes, so making one raises the store's format.
+    async with place.open("count" if reader else "manage") as (store, election):
+        regions = list(map(election.definition.places.region, only))
+        say(await create_key(store, place.keyring(election), name, regions, reader))
 
 
 @command("key list", "Preparing")
@@ -46,7 +49,7 @@ async def show(*, store_setting: StoreSetting = None) -> None:
     rows = [
         [
             r.name,
-            ",".join(r.states) or "all",
+            "none: a reader" if r.reader else ",".join(r.states) or "all",
             r.created_at.isoformat(),
             f"revoked {r.revoked_at.isoformat()}" if r.revoked_at else "active",
         ]

@@ -13,7 +13,7 @@ from typing import Annotated, Literal, NamedTuple
 
 from cyclopts import Parameter
 
-from ballotbox.api.client import GatewayClient, open_gateway
+from ballotbox.api.client import Client
 from loadtest import night
 from loadtest.geography import ELECTORS
 from loadtest.replay import as_votes, differences, keyed, send, shuffled, tallied
@@ -47,7 +47,7 @@ class Target(NamedTuple):
     rig: Rig
     url: str
     key: str
-    gateway: GatewayClient
+    gateway: Client
 
 
 def clean_up_on_signals() -> None:
@@ -66,7 +66,7 @@ async def target(
     clean_up_on_signals()
     async with contextlib.AsyncExitStack() as stack:
         if url:
-            async with open_gateway(url, None) as gateway:
+            async with Client(url, None) as gateway:
                 served = await gateway.election()
             _require_rehearsal(served.rehearsal)
         if engine or not (url or named_store(store_setting)):
@@ -87,7 +87,7 @@ async def target(
             )
         key = key if url and key else rig.key()
         url = url.rstrip("/") if url else stack.enter_context(rig.serve()).url
-        yield Target(rig, url, key, await stack.enter_async_context(open_gateway(url, key)))
+        yield Target(rig, url, key, await stack.enter_async_context(Client(url, key)))
 
 
 def _require_rehearsal(rehearsal: bool) -> None:
@@ -132,7 +132,7 @@ async def replay(
         expected = keyed(results, info.definition())
         before, began = tallied(rig.tally("--by", "city")), time.monotonic()
         with progress_bar("Replaying", results.total()) as update:
-            async for accepted in send(gateway.cast, as_votes(shuffled(results))):
+            async for accepted in send(gateway.send_batch, as_votes(shuffled(results))):
                 update(advance=accepted)
         seconds = time.monotonic() - began
         (counted := tallied(rig.tally("--by", "city"))).subtract(before)
@@ -178,7 +178,7 @@ async def loadtest(
     if url and key and not (named_store(store_setting) or engine):
         # The store may be on another machine, so the gateway's own board stands in for a tally.
         clean_up_on_signals()
-        async with open_gateway(url, None) as gateway:
+        async with Client(url, None) as gateway:
             _require_rehearsal((await gateway.election()).rehearsal)
             before = await gateway.turnout()
             ledger = load(url.rstrip("/"), key)
@@ -214,7 +214,7 @@ def _print_ledger(ledger: Ledger) -> None:
     )
 
 
-async def _settled_turnout(gateway: GatewayClient, expected: int) -> int:
+async def _settled_turnout(gateway: Client, expected: int) -> int:
     deadline = time.monotonic() + _FOLD_WAIT_S
     while (turnout := await gateway.turnout()) < expected and time.monotonic() < deadline:
         await asyncio.sleep(0.5)

@@ -19,10 +19,12 @@ from ingest.http.routes import VoteRoutes
 from ingest.pipeline.closing import LAST_COMMIT_S, seconds_past_closing_time
 from ingest.pipeline.intake import Intake
 from tallyroom.pages.routes import page_routes
+from tallyroom.server.exact_tally import ExactTally
 from tallyroom.server.listening import listen
 from tallyroom.server.metrics import gateway_metrics
 from tallyroom.server.openapi import openapi
 from tallyroom.server.scrape import Outlet, Scrape
+from tallyroom_kit.cors import opened
 from tallyroom_kit.errors import Invalid
 from tallyroom_kit.routing import Routes, json_response
 from tallyroom_kit.tasks import cancel, every
@@ -44,6 +46,7 @@ class Gateway:
         self._intake = Intake(store, election, keyring)
         self._votes = VoteRoutes(store, self._watch, keyring, self._intake)
         self._results = ResultRoutes(self._patient_store, election, self._board)
+        self._tally = ExactTally(self._patient_store, election, self._votes.stations)
         self._scrape = Scrape(
             worker, outlets, lambda: gateway_metrics(self._intake.meter, self._board, self._results)
         )
@@ -56,8 +59,17 @@ class Gateway:
     def _metrics_routes(self) -> Routes:
         return {("GET", "/metrics"): self._scrape.show}
 
+    def _browser_routes(self) -> Routes:
+        """Without `[login]`, any page may read the results. With it, the listed ones may, and may vote."""
+        votes, results = self._votes.routes(), self._results.routes()
+        if not (login := self._watch.election.definition.login):
+            return votes | opened(results, None)
+        # Batches need a station key, which has no place in a page.
+        for_voters = {route: votes[route] for route in votes if not route[1].startswith("/v1/votes/")}
+        return votes | opened(for_voters | results, login.origins)
+
     def public_routes(self, with_metrics: bool) -> Routes:
-        routes = self._votes.routes() | self._results.routes() | page_routes() | self._health_routes()
+        routes = self._browser_routes() | self._tally.routes() | page_routes() | self._health_routes()
         return (
             routes
             | {("GET", "/openapi.json"): self._describe}
@@ -72,12 +84,14 @@ class Gateway:
         async with contextlib.AsyncExitStack() as stack:
             await self._warm_up()
             chores = [
+                asyncio.create_task(self._votes.voters.keep_fresh()),
                 asyncio.create_task(every(self._store.traits.refresh_interval_s, self._refresh)),
                 asyncio.create_task(every(_LEARN_CITIES_S, self._learn_cities)),
                 asyncio.create_task(every(_WATCH_CLOCK_S, self._end_commits_after_closing_time)),
             ]
             stack.push_async_callback(cancel, chores)
             stack.push_async_callback(self._intake.stop)
+            stack.push_async_callback(self._tally.stop)
             await stack.enter_async_context(self._scrape.answering_others())
             if private:
                 await listen(stack, self._metrics_routes() | self._health_routes(), private)
