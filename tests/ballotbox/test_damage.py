@@ -88,7 +88,7 @@ def zero_a_page(path, dice):
 
 async def audited_total(directory):
     async with Location(str(directory)).open() as (store, election):
-        total = sum(map(sum, (await tally(store, election)).by_state().values()))
+        total = sum(counted.ballots for counted in (await tally(store, election)).by_region().values())
         assert not (await audit(store, election, lambda _: lambda _: None)).differences
         return total
 

@@ -43,5 +43,5 @@ def test_spellings_are_one_town_on_every_surface_before_and_after_the_fold(embed
     "filler", ["#" * 124, '"' * 124, "#" * 47 + '"' * 20 + "x" * 57], ids=["hashes", "quotes", "mixed"]
 )
 def test_directory_pages_fit_an_item_whatever_the_names(filler):
-    news = Listing().news(Destination("c" * 32, "NY", f"{n:04}{filler}") for n in range(700))
+    news = Listing().additions(Destination("c" * 32, "NY", f"{n:04}{filler}") for n in range(700))
     assert max(len(page.encode()) for page in Directory("NY").pages(news, 1).values()) < 399_000

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from tests.hostile.wire import Call
 
-_FOLD_PARTITIONS = ("!epochs", "!directory#", "!board", "!lease")
+_FOLD_PARTITIONS = ("!epochs", "!directory#", "!totals", "!checkpoints", "!board", "!lease")
 
 
 def item_bytes(attributes):
@@ -38,8 +38,9 @@ def read_units(call: Call, items) -> float:
 class Meter:
     """The bill so far. A call that is refused whole, by a throttle or an outage, is free.
 
-    write_units      by "commit" (transactions of Puts), "fold" (counters, epochs, directory, board and
-                     lease) and "other". Cancelled transactions and failed conditions are included.
+    write_units      by "commit" (transactions of Puts), "fold" (counters, epochs, directory, totals,
+                     checkpoints, board and lease) and "other". Cancelled transactions and failed conditions
+                     are included.
     cancelled_units  the part of `write_units` that wrote nothing, by the same words.
     read_units       by "voters" (batch reads of voter items), "get" (other batch reads), "query" and "scan".
     calls            requests received, by `Call.kind`.

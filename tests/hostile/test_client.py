@@ -5,12 +5,13 @@ import pytest
 from ballotbox.engines.dynamodb.client import NoSuchTable, open_client
 from ballotbox.engines.dynamodb.table import DynamoTable
 from ballotbox.engines.table import Commit, Refusal
-from ballotbox.records import keys
+from ballotbox.records import journal, voters, votes
 from tallyroom_kit.errors import TallyroomError, Unavailable
 from tests.hostile import wire
 
-VOTER, VOTE, ENTRY = keys.voter("p"), keys.vote("alice#NY#troy", "12180", "p"), keys.journal_entry(0, 0)
-COMMIT = Commit([VOTER], ["voter"], [VOTE], ENTRY, "entry")
+VOTER, VOTE = voters.voter_key("p"), votes.VoteKey("alice#NY#troy", "12180", "p").key
+ENTRY = journal.entry_key(journal.Slot(0, 0))
+COMMIT = Commit([VOTER], ["voter"], [VOTE], [""], ENTRY, "entry")
 
 
 @pytest.fixture

@@ -13,9 +13,9 @@ from tests.hostile.proxy import Faults
 
 async def folded(store, total):
     async with asyncio.timeout(60):
-        while (done := await last_done_epoch(store)).total < total:
+        while (done := await last_done_epoch(store)).ballots < total:
             await asyncio.sleep(0.05)
-    return done.total
+    return done.ballots
 
 
 async def test_folding_outlasts_an_outage_and_the_death_of_the_lease_holder(hostile, proxy, caplog):

@@ -9,6 +9,7 @@ import pytest
 
 from aggregator.counting.fold import Folder
 from aggregator.counting.tally import tally
+from ballotbox.records.counters import Counted
 from ballotbox.store import Store
 from tallyroom_kit.errors import Unavailable
 from tallyroom_kit.tasks import cancel
@@ -90,7 +91,7 @@ async def test_a_tally_that_cannot_read_everything_fails(folded, proxy, faults):
         with pytest.raises(Unavailable):
             await tally(Store(store.table, patience_s=0.3), election, verify=False)
         proxy.faults = Faults()
-        assert (await tally(store, election)).by_state() == {"NY": [150, 100, 0]}
+        assert (await tally(store, election)).by_region() == {"NY": Counted(250, {0: [0, 0, 0, 150, 100, 0]})}
 
 
 def test_close_on_a_slow_table_counts_exactly_the_acknowledged_votes(hostile, proxy):

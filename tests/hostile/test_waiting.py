@@ -5,8 +5,8 @@ import types
 
 import pytest
 
-from ballotbox.engines.table import Commit, Query
-from ballotbox.records import keys
+from ballotbox.engines.table import Commit, Kind, Query
+from ballotbox.records import journal, keys
 from ingest.credentials import stations
 from ingest.credentials.stations import Stations, create_key, revoke_key
 from tallyroom_kit.errors import Invalid, Unavailable
@@ -20,9 +20,9 @@ async def test_a_call_that_a_vote_waits_on_gives_up_in_time_to_try_again(hostile
     async with open_store(hostile) as (store, _):
         proxy.faults = Faults(silence=1)
         calls = [
-            store.table.get([keys.POLLS]),
-            store.table.query(Query(keys.lane(0), descending=True, limit=1), None),
-            store.table.commit(Commit([], [], [], keys.journal_entry(0, 0), "entry")),
+            store.table.get([keys.POLLS], Kind.RECORD),
+            store.table.query(Query(journal.lane_partition(0), descending=True, limit=1, kind=Kind.ENTRY), None),
+            store.table.commit(Commit([], [], [], [], journal.entry_key(journal.Slot(0, 0)), "entry")),
         ]
         # Timers of one loop fire in order, however busy the machine is.
         limited = [asyncio.wait_for(call, 3) for call in calls]
