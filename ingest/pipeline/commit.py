@@ -121,8 +121,10 @@ class Committer:
         for position in await self._judge_by_table(attempt, positions):
             if attempt.batch.pseudonyms[position] in attempt.unsure_nonces:
                 attempt.verdicts[position] = UNKNOWN  # An earlier attempt may yet land.
+            elif settled:
+                attempt.verdicts[position] = CLOSED._replace(stored=attempt.stored(position))
             else:
-                attempt.verdicts[position] = CLOSED if settled else TOO_EARLY
+                attempt.verdicts[position] = TOO_EARLY
 
     def _transaction(self, attempt: Attempt, positions: Positions, slot: Slot, nonce: Nonce) -> Commit:
         batch, shard_numbers = attempt.batch.take(positions), None

@@ -186,7 +186,8 @@ class Pipeline:
                 stored = lead.stored or (leader.batch.resend_marks[position],)
                 verdict = judged(ticket.batch.resend_marks[at], stored, self._ballots_allowed)
             elif ticket is leader or not ticket.request.wanted:
-                verdict = lead
+                # Where a voter has several ballots, it may be a resend of one that the leader saw.
+                verdict = judged(ticket.batch.resend_marks[at], lead.stored, self._ballots_allowed) or lead
             if verdict:
                 ticket.verdicts[at] = verdict
                 self._admission.release(ticket.request, 1)

@@ -21,7 +21,9 @@ async def test_a_call_that_a_vote_waits_on_gives_up_in_time_to_try_again(hostile
         proxy.faults = Faults(silence=1)
         calls = [
             store.table.get([keys.POLLS], Kind.RECORD),
-            store.table.query(Query(journal.lane_partition(0), descending=True, limit=1, kind=Kind.ENTRY), None),
+            store.table.query(
+                Query(journal.lane_partition(0), descending=True, limit=1, kind=Kind.ENTRY), None
+            ),
             store.table.commit(Commit([], [], [], [], journal.entry_key(journal.Slot(0, 0)), "entry")),
         ]
         # Timers of one loop fire in order, however busy the machine is.

@@ -110,6 +110,8 @@ class Database:
             return key not in self.items or int(self.items[key].split()[-1]) < epoch
 
         left = {key: value for key, value in values.items() if key in self._locked or is_behind(key)}
+        if len(left) < len(values):
+            self.happened["marks written again"] += 1
         if len(left) < len(values) or fate.refusal or not self._locked.isdisjoint(values):
             return reply(left)
         return self._transact(values, fate, lambda: reply({}))

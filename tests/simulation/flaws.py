@@ -8,9 +8,10 @@ import json
 import re
 
 from aggregator.board.stored import RECORD
-from ballotbox.engines.table import Refusal, stamped
-from ballotbox.records import journal, keys
+from ballotbox.engines.table import Refusal, stamped, unstamped
+from ballotbox.records import journal, keys, voters
 from ballotbox.records.counters import votes_and_epoch
+from ballotbox.records.voters import VoterRecord
 from ballotbox.records.votes import Destination
 from tallyroom_kit.errors import Unavailable
 from tests.simulation.connection import Connection
@@ -153,6 +154,82 @@ def _without_shards(entry):
 
 ReadsEntriesWithoutShards = _misreads("entry", _without_shards)
 ReadsCountersWithoutEpochs = _misreads("counter", lambda value: stamped(votes_and_epoch(value)[0], 0))
+ReadsMarksWithoutEpochs = _misreads("marks", lambda value: stamped(unstamped(value)[0], 0))
+
+
+def _hiding_the_request(value):
+    return VoterRecord.decode(value)._replace(resend_mark="0" * 32, nonce="another-0").encode()
+
+
+class HidesWhoseBallotIsInASlot(_misreads("voter", _hiding_the_request)):
+    """As if a request moved past a slot without looking at it, or went by the number of ballots alone."""
+
+    async def commit(self, commit):
+        if not (refusal := await super().commit(commit)):
+            return None
+        hidden = {k: _hiding_the_request(v) for k, v in refusal.existing.items() if kind_of(k) == "voter"}
+        return refusal._replace(existing=refusal.existing | hidden)
+
+
+class CommitsOverLaterBallots(Connection):
+    """Only a voter's first slot is put on condition, so the gateway's own count is trusted for the others."""
+
+    async def commit(self, commit):
+        def apply(fate, reply):
+            for key in commit.voter_keys:
+                if key != voters.voter_key(voters.pseudonym_of(key)):
+                    self._database.items.pop(key, None)
+            self._database.commit(commit, fate, reply)
+
+        return await self._write("commit", commit.entry_key, apply)
+
+    async def get(self, wanted, told):
+        found, unread = await super().get(wanted, told)
+        return {key: value for key, value in found.items() if not key.endswith("\0voter#4")}, unread
+
+
+class LosesTheHalfOfAMarkThatCoversTheBallot(Connection):
+    async def commit(self, commit):
+        records = map(VoterRecord.decode, commit.voter_values)
+        values = [record._replace(resend_mark=record.resend_mark[:16]).encode() for record in records]
+        return await super().commit(commit._replace(voter_values=values))
+
+
+class AdvancesMarksOnNoCondition(Connection):
+    async def advance(self, values, epoch):
+        def apply(fate, reply):
+            for key, value in values.items():
+                self._database.put(key, value)
+            reply({})
+
+        return await self._write("advance", next(iter(values)), apply)
+
+
+class AddsMarksAgain(ReadsMarksWithoutEpochs, AdvancesMarksOnNoCondition):
+    """Only while it folds, so that what the ledger objects to is the stored counter."""
+
+    is_folding = False
+
+    async def add(self, sums, epoch):
+        self.is_folding = True
+        return await super().add(sums, epoch)
+
+    async def get(self, wanted, told):
+        return await (ReadsMarksWithoutEpochs if self.is_folding else Connection).get(self, wanted, told)
+
+
+class GivesLaterPagesTheFirstPagesHeading(Connection):
+    """As if a reader could not tell that its pages are of two versions."""
+
+    heading = ""
+
+    async def query(self, query, cursor):
+        page = await super().query(query, cursor)
+        if query.partition != keys.TOTALS or not page.values:
+            return page
+        if query.span[0].endswith("#000000"):
+            self.heading = page.values[0].partition("\n")[0]
+        return page._replace(values=[self.heading + value[value.index("\n") :] for value in page.values])
 
 
 class _MisreadsLanes(Connection):

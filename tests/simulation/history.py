@@ -8,17 +8,19 @@ from tallyroom_kit.errors import Unavailable
 from tallyroom_kit.tasks import cancel, together
 from tests.simulation.clock import CLOCK_ERROR_S, simulate
 from tests.simulation.connection import Connection
+from tests.simulation.elections import CANDIDATES, ELECTION, LONG, LONG_AND_SEVERAL, SEVERAL, small_limits
 from tests.simulation.weather import Weather
-from tests.simulation.world import CANDIDATES, LIKE_DYNAMODB, LIKE_EMBEDDED, Gateway, World
+from tests.simulation.world import LIKE_DYNAMODB, LIKE_EMBEDDED, Gateway, World
 
 _NIGHT_S = 8
 _LAST_WRITE_LANDS_S = 15
-_PLACES = [("NY", "Albany")] * 3 + [("NY", "ALBANY"), ("NY", "Troy"), ("VT", "Stowe")]
+_PLACES = [("NY", "Albany")] * 3 + [("NY", "ALBANY"), ("NY", "Troy"), ("VT", "Stowe"), ("NH", "Keene")]
+_ELECTIONS = [ELECTION, LONG, SEVERAL, ELECTION, LONG_AND_SEVERAL]
 
 
 class _Night:
-    def __init__(self, seed, table):
-        self.world = world = World(seed, LIKE_EMBEDDED if seed % 8 == 7 else LIKE_DYNAMODB, table)
+    def __init__(self, seed, table, election):
+        self.world = world = World(seed, LIKE_EMBEDDED if seed % 8 == 7 else LIKE_DYNAMODB, table, election)
         self.dice = world.dice
         world.weather = Weather.drawn(self.dice)
         self.gateways = [self._gateway() for _ in range(self.dice.randint(1, 3))]
@@ -68,8 +70,13 @@ class _Night:
         dice = self.dice
         if self.papers and dice.random() < 0.15:
             return dice.choice(self.papers[-4:])
-        voter = dice.choice(self.papers[-4:]).voter if self.papers and dice.random() < 0.2 else None
-        request_id = dice.choice((None, f"request-{len(self.papers)}"))
+        voter, request_id = None, dice.choice((None, f"request-{len(self.papers)}"))
+        several = self.world.ledger.ballots_allowed > 1
+        if self.papers and dice.random() < (0.75 if several else 0.2):
+            earlier = dice.choice(self.papers[-4:])
+            voter = earlier.voter
+            if several and dice.random() < 0.15:  # The same request, with another ballot.
+                request_id = earlier.request_id
         self.papers.append(
             self.world.paper(voter, dice.choice(CANDIDATES), *dice.choice(_PLACES), request_id)
         )
@@ -137,6 +144,7 @@ class _Night:
         """The gateways that lived through the faults must serve again with no restart."""
         ledger = self.world.ledger
         unanswered = [paper for paper, told in ledger.answers.items() if told[-1] == "unknown"]
+        unanswered += self.dice.sample(self.papers, min(4, len(self.papers)))
         for gateway in self.gateways:
             answers = await gateway.send(*unanswered, self.world.paper())
             ledger.require("unknown" not in answers, "progress", "503 after the faults have stopped")
@@ -144,7 +152,8 @@ class _Night:
 
 
 async def _night(seed, table):
-    return await _Night(seed, table).run()
+    with small_limits(election := _ELECTIONS[seed % len(_ELECTIONS)]):
+        return await _Night(seed, table, election).run()
 
 
 def run_history(seed, table=Connection):

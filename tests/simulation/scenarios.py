@@ -6,30 +6,40 @@ import contextlib
 from tallyroom_kit.tasks import together
 from tests.simulation.clock import CLOCK_ERROR_S, simulate
 from tests.simulation.connection import Connection
+from tests.simulation.elections import ELECTION, LONG, LONG_AND_SEVERAL, SEVERAL, small_limits
 from tests.simulation.weather import Fate
 from tests.simulation.world import Gateway, World
 
-SCENARIOS = []
+SCENARIOS = {}  # Each with its election.
 STALLED = Fate(send_s=2)  # A write that is slow to arrive, or a read whose answer is old when it does.
 _MOMENT_S = 0.3  # Long enough for a process to reach its stalled call.
 
 
-def scenario(script):
-    SCENARIOS.append(script)
-    return script
+def scenario_in(election):
+    def register(script):
+        SCENARIOS[script] = election
+        return script
+
+    return register
+
+
+scenario = scenario_in(ELECTION)
 
 
 def play(script, seed=0, table=Connection):
     """Raises `Broken` if the ledger finds a fault, during the script or in the close that follows it."""
 
+    election = SCENARIOS.get(script, ELECTION)
+
     async def main():
-        world = World(seed, table=table)
+        world = World(seed, table=table, election=election)
         with world.on_a_sound_store(script.__name__):
             await script(world)
         await world.finish()
         assert not any(world.scripts), f"these calls were never made, so there was no race: {world.scripts}"
 
-    simulate(main(), seed)
+    with small_limits(election):
+        simulate(main(), seed)
 
 
 @contextlib.asynccontextmanager
@@ -214,12 +224,12 @@ async def a_fold_passes_a_damaged_counter_that_is_being_rebuilt(world):
 # Tally
 
 
-async def _fold_during_a_tally(world, read_of_counters):
+async def _fold_during_a_tally(world, read_of_counters, call="get counter"):
     gateway = await gateway_after_one_vote(world)
     await world.folder().fold()
     await gateway.send(world.paper())
     # A tally of one city has no second count to check itself against, so only the ledger can object.
-    async with meanwhile(world.tally(stalled_at(world, "get counter", read_of_counters), "NY", "albany")):
+    async with meanwhile(world.tally(stalled_at(world, call, read_of_counters), "NY", "albany")):
         await world.folder().fold()
 
 
@@ -323,3 +333,134 @@ async def a_resend_joins_a_look_up_that_began_before_the_vote(world):
     async with meanwhile(closed.send(paper)):
         await Gateway(world).send(paper)
         await closed.send(paper)
+
+
+# Several ballots a voter
+
+
+@scenario_in(SEVERAL)
+async def a_resend_reaches_a_gateway_that_knows_nothing_of_the_voter(world):
+    papers, gateway = [world.paper("fan") for _ in range(3)], Gateway(world)
+    for paper in papers:
+        await gateway.send(paper)
+    await Gateway(world).send(papers[1])
+
+
+@scenario_in(SEVERAL)
+async def a_later_ballot_lands_late_after_its_resend(world):
+    first, second = world.paper("fan"), world.paper("fan")
+    slow = gateway_with(world, Fate(), Fate(send_s=3, error="late"), STALLED)
+    await slow.send(first)
+    async with meanwhile(slow.send(second)):
+        await Gateway(world).send(second, world.paper("fan"))
+    await asyncio.sleep(3)
+
+
+@scenario_in(SEVERAL)
+async def gateways_race_for_a_voters_last_ballot(world):
+    gateways = [Gateway(world) for _ in range(3)]
+    for gateway in gateways:
+        await gateway.send(world.paper("fan"))
+    answers = await together(*(gateway.send(world.paper("fan")) for gateway in gateways))
+    world.ledger.raise_first_fault()
+    assert sorted(answers) == [["accepted"], ["already_voted"], ["already_voted"]]
+
+
+@scenario_in(SEVERAL)
+async def a_gateway_has_forgotten_the_voter(world):
+    gateway, first = Gateway(world), world.paper("fan")
+    await gateway.send(first, world.paper("fan"))
+    await gateway.send(*[world.paper() for _ in range(6)])
+    answers = await gateway.send(first, world.paper("fan"))
+    world.ledger.raise_first_fault()
+    assert answers == ["resent", "accepted"]
+
+
+@scenario_in(SEVERAL)
+async def a_resend_of_a_later_ballot_sees_the_voter_before_the_journal_entry(world):
+    await Gateway(world).send(world.paper("fan"))
+    paper, gateway = world.paper("fan"), gateway_with(world, Fate(), Fate(shows_s={"entry": 2}))
+    async with meanwhile(gateway.send(paper)):
+        await Gateway(world).send(paper)
+        await world.tally()
+
+
+@scenario_in(SEVERAL)
+async def a_resend_follows_a_new_ballot_of_its_voter_after_the_close(world):
+    await Gateway(world).send(paper := world.paper("fan"))
+    await world.close()
+    answers = await Gateway(world).send(world.paper("fan"), paper, world.paper("fan"))
+    world.ledger.raise_first_fault()
+    assert answers == ["closed", "resent", "closed"]
+
+
+@scenario_in(LONG_AND_SEVERAL)
+async def a_resend_changes_only_the_last_contest(world):
+    paper, gateway = world.paper("fan"), Gateway(world)
+    *others, (contest, marks) = paper.filled.choices
+    changed = paper.filled._replace(choices=(*others, (contest, () if marks else ("yes",))))
+    await gateway.send(paper)
+    for each in gateway, Gateway(world):  # One remembers the voter, and the other has to read.
+        answers = await each.send(paper._replace(filled=changed), paper)
+        world.ledger.raise_first_fault()
+        assert answers == ["changed", "resent"]
+
+
+# Long ballots
+
+
+@scenario_in(LONG)
+async def an_overtaken_folder_writes_a_marks_counter(world):
+    gateway = await gateway_after_one_vote(world)
+    async with meanwhile(world.folder(stalled_at(world, "advance marks")).fold()):
+        await gateway.send(world.paper())
+        await world.catch_up()
+
+
+@scenario_in(LONG)
+async def a_folder_finds_a_marks_counter_that_has_its_epoch(world):
+    gateway = await gateway_after_one_vote(world)
+    await world.folder().fold()
+    await gateway.send(world.paper())
+    async with meanwhile(world.folder(stalled_at(world, "swap totals")).fold()):
+        await world.folder().fold()
+
+
+@scenario_in(LONG)
+async def a_tally_reads_a_marks_counter_just_after_a_fold(world):
+    await _fold_during_a_tally(world, Fate(2, early_items=0), "get marks")
+
+
+@scenario_in(LONG)
+async def a_folder_that_is_two_epochs_behind_writes_the_totals(world):
+    gateway = await gateway_after_one_vote(world)
+    async with meanwhile(world.folder(stalled_at(world, "swap totals", Fate(send_s=5))).fold()):
+        await world.folder().fold()
+        for _ in range(2):
+            await gateway.send(world.paper(city="Troy"))
+            await world.folder().fold()
+
+
+@scenario_in(LONG)
+async def an_overtaken_folder_writes_a_page_of_the_board(world):
+    await _folder_overtaken(world, "swap board")
+
+
+@scenario_in(LONG)
+async def the_totals_are_replaced_between_two_pages_of_a_reading(world):
+    gateway = await gateway_after_one_vote(world)
+    await world.folder().fold()
+    async with meanwhile(world.tally(world.connect().plan("query totals", Fate(), Fate(5, early_items=0)))):
+        for _ in range(2):
+            await gateway.send(world.paper())
+            await world.folder().fold()
+
+
+@scenario_in(LONG)
+async def a_fold_passes_a_damaged_marks_counter_that_is_being_rebuilt(world):
+    gateway = await gateway_after_one_vote(world)
+    await world.folder().fold()
+    world.database.put("*#NY#albany\0marks", "[[],[]] 99")
+    async with meanwhile(world.rebuild(stalled_at(world, "swap marks"), damaged=["*#NY#albany"])):
+        await gateway.send(world.paper())
+        await world.folder().fold()

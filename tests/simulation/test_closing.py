@@ -8,9 +8,10 @@ import pytest
 
 from ingest.pipeline import closing
 from tests.simulation.clock import now
+from tests.simulation.elections import ELECTION
 from tests.simulation.scenarios import gateway_with, meanwhile, play, stalled_at
 from tests.simulation.weather import Fate
-from tests.simulation.world import ELECTION, Gateway
+from tests.simulation.world import Gateway
 
 
 def gateway_past_the_closing_time(world):

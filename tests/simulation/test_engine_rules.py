@@ -12,8 +12,9 @@ from ballotbox.location import Location
 from ballotbox.records import journal, voters
 from ingest.pipeline.intake import Intake
 from tallyroom_kit.errors import Unavailable
+from tests.simulation.elections import ELECTION
 from tests.simulation.ledger import Broken
-from tests.simulation.world import ELECTION, KEYRING, STATION
+from tests.simulation.world import KEYRING, STATION
 
 
 async def a_voter_votes_twice(store, cast):

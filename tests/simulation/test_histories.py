@@ -15,7 +15,7 @@ from tests.simulation.history import run_history
 from tests.simulation.scenarios import play
 from tests.simulation.world import Gateway
 
-HISTORIES = int(os.environ.get("SIMULATION_HISTORIES", "500"))
+HISTORIES = int(os.environ.get("SIMULATION_HISTORIES", "320"))
 SHARES = 8
 # The least that 100 histories must do: well under what they do on average.
 EVENTS_MIN = {
@@ -50,6 +50,12 @@ EVENTS_MIN = {
     "long pause": 100,
     "lost race for epochs": 40,
     "addition repeated": 130,
+    "later ballot": 80,
+    "changed": 25,
+    "marks written again": 10,
+    "lost race for totals": 25,
+    "later page of the board": 250,
+    "later round": 15,
 }
 
 

@@ -118,6 +118,58 @@ RULES = {
     "a closed gateway still reads the voter": Rule(
         race.a_voter_resends_after_the_close, "honest", flaws.FindsNoVoters
     ),
+    "a request looks at every slot that it moves past": Rule(
+        race.a_resend_reaches_a_gateway_that_knows_nothing_of_the_voter,
+        "one vote",
+        flaws.HidesWhoseBallotIsInASlot,
+    ),
+    "a ballot of unknown outcome goes to the same slot again": Rule(
+        race.a_later_ballot_lands_late_after_its_resend, "one vote", flaws.HidesWhoseBallotIsInASlot
+    ),
+    "every slot of a voter is put only if absent": Rule(
+        race.gateways_race_for_a_voters_last_ballot, "one vote", flaws.CommitsOverLaterBallots
+    ),
+    "a forgotten voter is read again from the first slot": Rule(
+        race.a_gateway_has_forgotten_the_voter, "one vote", flaws.HidesWhoseBallotIsInASlot
+    ),
+    "a later voter item is believed only with its journal entry": Rule(
+        race.a_resend_of_a_later_ballot_sees_the_voter_before_the_journal_entry,
+        "exact",
+        flaws.ClaimsThatCommitsShowWhole,
+    ),
+    "a ballot inherits closed only if no stored one decides it": Rule(
+        race.a_resend_follows_a_new_ballot_of_its_voter_after_the_close, "honest", flaws.FindsNoVoters
+    ),
+    "a resend mark covers the whole ballot": Rule(
+        race.a_resend_changes_only_the_last_contest, "honest", flaws.LosesTheHalfOfAMarkThatCoversTheBallot
+    ),
+    "a marks counter is replaced only by a later epoch": Rule(
+        race.an_overtaken_folder_writes_a_marks_counter, "exact", flaws.AdvancesMarksOnNoCondition
+    ),
+    "a marks counter gains each epoch once": Rule(
+        race.a_folder_finds_a_marks_counter_that_has_its_epoch, "exact", flaws.AddsMarksAgain
+    ),
+    "a tally adds only marks after the counter's own epoch": Rule(
+        race.a_tally_reads_a_marks_counter_just_after_a_fold, "exact", flaws.ReadsMarksWithoutEpochs
+    ),
+    "totals are written only over older ones": Rule(
+        race.a_folder_that_is_two_epochs_behind_writes_the_totals,
+        "exact",
+        flaws.drops_the_condition_on("totals"),
+    ),
+    "each page of the board is written only over an older one": Rule(
+        race.an_overtaken_folder_writes_a_page_of_the_board, "board", flaws.drops_the_condition_on("board")
+    ),
+    "a reader tells pages of later totals from damage": Rule(
+        race.the_totals_are_replaced_between_two_pages_of_a_reading,
+        "exact",
+        flaws.GivesLaterPagesTheFirstPagesHeading,
+    ),
+    "a rebuilt marks counter is checked again": Rule(
+        race.a_fold_passes_a_damaged_marks_counter_that_is_being_rebuilt,
+        "exact",
+        flaws.repeats_its_first_read_of("marks"),
+    ),
 }
 
 
@@ -148,6 +200,8 @@ def test_a_promise_breaks_without_the_rule_that(name):
         "a tally adds only entries after the counter's own epoch",
         "an epoch is put only if absent",
         "empty lanes are sealed too",
+        "a request looks at every slot that it moves past",
+        "a marks counter is replaced only by a later epoch",
     ],
 )
 def test_random_histories_find_by_themselves_that(name):

@@ -75,6 +75,6 @@ class Weather(NamedTuple):
         elif dice.random() < self.throttle:
             refusal = "throttle"
         if dice.random() < self.torn:
-            kinds = "voter", "vote", "entry", "counter"
+            kinds = "voter", "vote", "entry", "counter", "marks"
             shows_s = {kind: self.torn_max_s * dice.choice((0.01, dice.random())) for kind in kinds}
         return Fate(send_s, self._delay_s(dice), error, refusal, dice.random() < self.twice, shows_s)
