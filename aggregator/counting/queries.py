@@ -1,4 +1,4 @@
-"""Questions that need the vote items: ranges of ZIPs, and lists of votes. Each is answered by key."""
+"""Questions that need the vote items: ranges of ZIPs, lists of votes, one voter. Each is answered by key."""
 
 import dataclasses
 import re
@@ -10,8 +10,11 @@ from aggregator.counting.sums import Sums
 from aggregator.counting.tally import RegionCounters, Tally
 from ballotbox.election.contests import kind_of
 from ballotbox.election.contests.marks import Mark
+from ballotbox.election.definition import Definition
+from ballotbox.election.places import Place
 from ballotbox.engines.table import Kind, Page, Query
 from ballotbox.records import journal, votes
+from ballotbox.records.voters import find_ballots
 from ballotbox.records.votes import Destination, Label, Partition, VoteKey
 from ballotbox.secret import Pseudonym
 from ballotbox.store import Store
@@ -138,3 +141,25 @@ async def list_votes(
                     ListedVote(shard.region, town, v.zip, votes.pseudonym_and_number(v.ballot)[0])
                     for v in found
                 ]
+
+
+class CastBallot(NamedTuple):
+    place: Place
+    districts: list[str]
+    choices: dict[str, list[str]]
+
+
+async def ballots_of(store: Store, definition: Definition, pseudonym: Pseudonym) -> list[CastBallot]:
+    """One voter's, in the order in which they were cast."""
+    layout, records = definition.layout, await find_ballots(store, pseudonym, definition.votes_per_voter)
+    wanted = {record.vote_key(key): record for key, record in records.items()}
+    stored, ballots = await store.get(list(wanted), Kind.VOTE), []
+    for key, record in wanted.items():
+        if key not in stored:
+            raise TallyroomError("this voter's vote item is missing: run `tallyroom audit`")
+        where = Destination.parse(record.label)
+        districts, packed = votes.decode_vote(where.lead, stored[key])
+        choices = layout.choices(layout.style(where.region, districts), packed)
+        place = Place(where.region, where.locality, record.zip)
+        ballots.append(CastBallot(place, layout.district_names(districts), choices))
+    return ballots

@@ -9,6 +9,7 @@ from ballotbox.election.layout import NO_DISTRICTS, OPTION_ZERO, Layout, Packed
 from ballotbox.records.journal import Entry, read_between
 from ballotbox.records.votes import Destination, region_of
 from ballotbox.store import Store
+from tallyroom_kit.text import name_key
 
 # By contest, how often each packed choice occurs, as option numbers.
 WholeBallots = dict[int, Counter[tuple[int, ...]]]
@@ -59,23 +60,27 @@ async def read_whole_ballots(
 
 
 async def read_write_ins(store: Store, layout: Layout, ends: list[int], contest: int) -> Counter[str]:
-    """How often each name was written in, as it was spelled, at any rank.
-
-    Marks without a name are left out.
-    """
-    names: Counter[str] = Counter()
+    """How often each name was written in, as it was spelled, at any rank. A mark without one has ""."""
+    names, write_in = Counter[str](), chr(OPTION_ZERO + WRITE_IN)
 
     def take(lanes: dict[int, list[Entry]]) -> None:
         for entry in (entry for entries in lanes.values() for entry in entries):
             for label, districts, marks, named in zip(
                 entry.labels, entry.districts, entry.marks, entry.write_ins, strict=True
             ):
-                if named:
-                    where = Destination.parse(label)
-                    ballot = layout.unpack(
-                        layout.style(where.region, districts), Packed(where.lead, marks, named)
-                    )
-                    names.update(m.name for m in ballot.get(contest, ()) if m.option == WRITE_IN and m.name)
+                where = Destination.parse(label)
+                style = layout.style(where.region, districts)
+                if contest in style.spans and (not marks or write_in in marks[style.spans[contest]]):
+                    ballot = layout.unpack(style, Packed(where.lead, marks, named))
+                    names.update(mark.name for mark in ballot[contest] if mark.option == WRITE_IN)
 
     await read_between(store, [], ends, take)
     return names
+
+
+def by_person(names: Counter[str]) -> dict[str, int]:
+    """Most marks first. Spellings that differ only in case are one name, shown in the commonest of them."""
+    spellings, people = dict[str, str](), Counter[str]()
+    for name, count in sorted(names.items(), key=lambda pair: (-pair[1], pair[0])):
+        people[spellings.setdefault(name_key(name), name)] += count
+    return dict(sorted(people.items(), key=lambda pair: (-pair[1], pair[0])))

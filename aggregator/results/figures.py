@@ -1,10 +1,19 @@
 """One contest's figures in one place, fit to announce: shares, leaders and margins."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import msgspec
 
-from ballotbox.election.contests.contest import Contest, Figures
+from ballotbox.election.contests.contest import (
+    FIRST_CANDIDATE,
+    OVERVOTE,
+    UNDERVOTE,
+    WRITE_IN,
+    Contest,
+    Figures,
+)
+from ballotbox.election.contests.marks import Mark, word_for
 from ballotbox.election.definition import Definition
 from ballotbox.election.layout import Layout
 from ballotbox.records.counters import Counted
@@ -63,6 +72,28 @@ def standing(contest: Contest, figures: Figures) -> Standing:
         figures.undervotes,
         figures.overvotes,
     )
+
+
+class OtherMark(NamedTuple):
+    word: str
+    title: str
+    votes: int
+
+
+def mark_words(contest: Contest) -> list[str]:
+    """By option. A word such as `undervote` goes in brackets if it is also a candidate's id."""
+    ids = contest.candidate_ids
+    words = (word_for(contest, Mark(option)) for option in range(FIRST_CANDIDATE))
+    return [f"({word})" if word in ids else word for word in words] + ids
+
+
+def other_marks(contest: Contest, figures: Figures) -> list[OtherMark]:
+    words = mark_words(contest)
+    return [
+        OtherMark(words[WRITE_IN], "Write-ins", figures.write_ins),
+        OtherMark(words[UNDERVOTE], "Undervotes", figures.undervotes),
+        OtherMark(words[OVERVOTE], "Overvotes", figures.overvotes),
+    ]
 
 
 def figures_of(layout: Layout, contest: int, counted: Counted) -> Figures:

@@ -8,7 +8,7 @@ import msgspec
 from aggregator.counting.whole_ballots import WholeBallots
 from aggregator.results.figures import figures_by_place, figures_of, leaders_of, percent
 from ballotbox.election.contests import kind_of
-from ballotbox.election.contests.contest import Contest, Figures, Returns, Round
+from ballotbox.election.contests.contest import Contest, Decision, Figures, Returns, Round
 from ballotbox.election.layout import Layout
 from ballotbox.records.counters import Counted, sum_counted
 
@@ -108,7 +108,13 @@ def _result(layout: Layout, position: int, whole: Counted, evidence: Evidence) -
     if evidence.is_partial:
         return result
     if contest.electors:
-        result.electors = college = _award(contest, elector_areas(layout, position, evidence.regions))
+        areas = elector_areas(layout, position, evidence.regions)
+        decisions = {
+            area: kind_of(contest).decide(contest, Returns(areas[area]))
+            for area in sorted(areas.keys() & contest.electors)
+        }
+        result.electors = college = _award(contest, decisions)
+        result.write_ins_could_win = any(decision.write_ins_could_win for decision in decisions.values())
         result.leaders = leaders_of(contest.candidate_ids, list(college.won.values()))
         result.winners = [leader for leader in result.leaders if college.won[leader] >= college.majority]
         result.tied = result.leaders if len(result.leaders) > 1 else []
@@ -124,19 +130,24 @@ def _result(layout: Layout, position: int, whole: Counted, evidence: Evidence) -
 
 def elector_areas(layout: Layout, position: int, regions: Mapping[str, Counted]) -> dict[str, Figures]:
     """The contest's figures in each region, and in each of its elector districts."""
-    areas, contest = figures_by_place(layout, position, regions), layout.contests[position]
-    districts = {n: s.district for n, s in enumerate(layout.sections) if s.contest == position and s.district}
-    for counted in regions.values() if districts else ():
+    return figures_by_place(layout, position, regions) | district_figures(layout, position, regions.values())
+
+
+def district_figures(layout: Layout, position: int, places: Iterable[Counted]) -> dict[str, Figures]:
+    """The contest's figures in those of its elector districts that have ballots in these places."""
+    contest, found = layout.contests[position], dict[str, Figures]()
+    districts = layout.elector_sections.get(position, {})
+    for counted in places if districts else ():
         for number in districts.keys() & counted.sections:
             part, name = Figures.of(contest, counted.sections[number]), districts[number]
-            areas[name] = areas[name].plus(part) if name in areas else part
-    return areas
+            found[name] = found[name].plus(part) if name in found else part
+    return found
 
 
-def _award(contest: Contest, areas: dict[str, Figures]) -> Electors:
+def _award(contest: Contest, decisions: dict[str, Decision]) -> Electors:
     won, winners = dict.fromkeys(contest.candidate_ids, 0), {}
-    for area in sorted(areas.keys() & contest.electors):
-        for winner in kind_of(contest).decide(contest, Returns(areas[area])).winners:
+    for area, decision in decisions.items():
+        for winner in decision.winners:
             winners[area] = winner
             won[winner] += contest.electors[area]
     total = sum(contest.electors.values())

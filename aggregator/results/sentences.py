@@ -42,7 +42,6 @@ def lead(result: ContestResult, names: Names) -> list[str]:
     counts = list(result.candidates.values())
     leaders, (first, second) = leaders_of(list(result.candidates), counts), sorted([*counts, 0])[:-3:-1]
     measure = " in the popular vote" if result.electors else ""
-    measure = " in first choices" if result.method == "ranked" else measure
     if len(leaders) > 1:
         return [f"Tie between {_listed(leaders, names)}{measure}, with {first:,} each."]
     share = percent(first - second, sum(counts) + result.write_ins)

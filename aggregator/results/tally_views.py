@@ -1,127 +1,227 @@
-"""A tally as CSV or a table for people. These are the operator's, so no place is merged."""
+"""A tally as CSV or as tables for people. These are the operator's, so no place is merged."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from aggregator.results.figures import SHARE_BASE, percent, standing
-from aggregator.results.outcome import ContestResult
+from aggregator.results.figures import SHARE_BASE, leaders_of, other_marks, percent
+from aggregator.results.outcome import elector_areas
+from aggregator.results.sentences import lead, names_of, turnout_text, verdict
 from aggregator.results.tally_json import DecidedTally, Grouping
-from ballotbox.election.contests.contest import Figures
+from ballotbox.election.contests.contest import Figures, Round
+from ballotbox.election.contests.marks import WRITE_IN_WORD
+from ballotbox.election.places import Place
+from ballotbox.records.counters import Counted
 from ballotbox.records.election import Election
+
+Table = list[list[object]]  # The first row is the header.
+
+
+class Text(NamedTuple):
+    lines: list[str]
+
+
+class _Line(NamedTuple):
+    """One candidate, or one other kind of mark, in one place."""
+
+    mark: str
+    name: str
+    votes: int
+    share: str = ""
+    result: str = ""
+    electors: int | str = ""
 
 
 def status_text(election: Election, final: bool) -> str:
     return ("final" if final else "provisional") + (" rehearsal" if election.rehearsal else "")
 
 
-def electors_verdict(result: ContestResult, names: dict[str, str], final: bool) -> str | None:
-    """A sentence on the race for electors, if there is one."""
-    college, outcome = result.electors, result.outcome
-    if not college or not outcome.leaders:
-        return None
-    leaders, won = " and ".join(names[leader] for leader in outcome.leaders), college.won[outcome.leaders[0]]
-    if outcome.tie:
-        return f"{leaders} are tied in electors, with {won} each."
-    if outcome.winners:
-        return f"{leaders} {'wins' if final else 'leads for'} a majority of electors, with {won}."
-    return f"{leaders} has the most electors, {won}, short of a majority."
+def tally_rows(result: DecidedTally, by: Grouping) -> Iterator[list[object]]:
+    """For CSV. Only an election with several contests has `contest`, and only rankings have `round`."""
+    definition, status = result.definition, status_text(result.tally.election, result.tally.final)
+    has_rounds = any(contest.method == "ranked" for contest in definition.contests)
+    region, locality, _ = definition.places.levels
+    header = [region, locality, None if definition.only_contest else "contest", "candidate", "votes", "name"]
+    header += ["share_of_votes_counted", "result", "electors", "status", "round" if has_rounds else None]
+    yield [column for column in header if column]
+    for view in _views(result, by):
+        for place, number, line in view.csv_lines():
+            cells = [*place[:2], view.contest.id, line.mark, line.votes, line.name, *line[3:], status, number]
+            yield [cell for column, cell in zip(header, cells, strict=True) if column]
 
 
-class TallyView:
-    def __init__(self, result: DecidedTally, by: Grouping) -> None:
-        self._decided, self._result, self._scope, self._by = result, result.tally, result.scope, by
-        self._definition = result.tally.election.definition
-        self._contest = self._definition.contests[0]
-        self._ids = self._contest.candidate_ids
-        self._names = {candidate.id: candidate.name for candidate in self._contest.candidates}
-        self._figures = result.figures(self._contest.id, result.whole)
-        self._outcome = result.contests[self._contest.id]
-        self._overall, self._electors = standing(self._contest, self._figures), self._outcome.electors
-        self._status = status_text(result.tally.election, result.tally.final)
+def tally_blocks(result: DecidedTally, by: Grouping) -> Iterator[Text | Table]:
+    """For people: what to print, with a blank line between each two."""
+    definition, scope, ballots = result.definition, result.scope, result.whole.ballots
+    where = ", ".join(filter(None, [scope.zips and f"ZIP {scope.zips}", scope.town, scope.region]))
+    title = [
+        definition.name + " (REHEARSAL)" * result.tally.election.rehearsal,
+        f"{'Final' if result.tally.final else 'Provisional'} results{f' for {where}' if where else ''}",
+    ]
+    if definition.eligible or not definition.is_simple:
+        title.append(f"Ballots: {ballots:,}{'' if where else turnout_text(definition, ballots)}")
+    yield Text(title)
+    for view in _views(result, by):
+        yield from view.blocks()
 
-    def _places(self) -> Iterator[tuple[str, str | None, Figures]]:
-        for place, counted in self._decided.places(self._by):
-            yield place.region, place.locality or None, self._decided.figures(self._contest.id, counted)
 
-    def _ranked(self, figures: Figures) -> Iterator[tuple[str, int, str, str]]:
-        """Candidate, votes, share and `lead` or `tie`. Most votes first; equals by id, not list order."""
-        place = standing(self._contest, figures)
-        word = "tie" if len(place.leaders) > 1 else "lead"
-        for candidate, count in sorted(
-            zip(self._ids, figures.candidates, strict=True), key=lambda pair: (-pair[1], pair[0])
-        ):
-            yield (
-                candidate,
-                count,
-                percent(count, place.total) or "",
-                word if candidate in place.leaders else "",
-            )
+def _views(result: DecidedTally, by: Grouping) -> Iterator["_ContestView"]:
+    places = list(result.places(by))
+    return (_ContestView(result, contest_id, by, places) for contest_id in result.contests)
 
-    def _electors_of(self, candidate: str, state: str | None) -> int | str:
-        if not self._electors or self._by == "locality":
-            return ""
-        if state is None:
-            return self._electors.won[candidate]
-        return self._electors.by_state[state] if self._electors.winners.get(state) == candidate else 0
 
-    def as_csv(self) -> Iterator[list[object]]:
-        yield [
-            "state",
-            "city",
-            "candidate",
-            "votes",
-            "name",
-            "share_of_votes_counted",
-            "result",
-            "electors",
-            "status",
+class _ContestView:
+    def __init__(
+        self, decided: DecidedTally, contest_id: str, by: Grouping, places: list[tuple[Place, Counted]]
+    ) -> None:
+        self._decided, self._by, self._definition = decided, by, decided.definition
+        self._position = self._definition.layout.positions[contest_id]
+        self.contest = self._definition.contests[self._position]
+        self._result, self._final = decided.contests[contest_id], decided.tally.final
+        self._names = names_of(self.contest)
+        self._figures = decided.figures(contest_id, decided.whole)
+        self._places = [
+            (place, decided.figures(contest_id, counted))
+            for place, counted in places
+            if self._position in counted.sections
         ]
-        whole = (self._scope.region, self._scope.town, self._figures)
-        for state, city, votes in self._places() if self._by else [whole]:
-            for candidate, count, share, word in self._ranked(votes):
-                won = self._electors_of(candidate, state)
-                yield [state, city, candidate, count, self._names[candidate], share, word, won, self._status]
 
-    def title(self) -> list[str]:
-        scope = self._scope
-        where = ", ".join(filter(None, [scope.zips and f"ZIP {scope.zips}", scope.town, scope.region]))
-        rehearsal = " (REHEARSAL)" if self._result.election.rehearsal else ""
-        kind = "Final" if self._result.final else "Provisional"
-        return [self._definition.name + rehearsal, f"{kind} results{f' for {where}' if where else ''}"]
+    def _lines(self, figures: Figures, results: dict[str, str], electors: dict[str, int]) -> Iterator[_Line]:
+        """Most votes first, and equals by id, not in the order of the list. Then the other marks."""
+        total, counts = figures.votes, zip(self._names, figures.candidates, strict=True)
+        for candidate, votes in sorted(counts, key=lambda pair: (-pair[1], pair[0])):
+            share, won = percent(votes, total) or "", electors.get(candidate, "")
+            yield _Line(candidate, self._names[candidate], votes, share, results.get(candidate, ""), won)
+        write_ins, *blanks = other_marks(self.contest, figures)
+        if self.contest.write_ins:
+            yield _Line(*write_ins, percent(figures.write_ins, total) or "")
+        yield from (_Line(*blank) for blank in blanks if blank.votes)
 
-    def place_table(self) -> list[list[object]]:
-        rows: list[list[object]] = [["State", "City", "Candidate", "Votes", "Share", "Electors", ""]]
-        for state, city, votes in self._places() if self._by else ():
-            for candidate, count, share, word in self._ranked(votes):
-                if count:
-                    won = self._electors_of(candidate, state) or ""
-                    rows.append([state, city or "", self._names[candidate], count, share, won, word])
+    def _leads(self, figures: Figures) -> dict[str, str]:
+        """Only where the most votes is what counts."""
+        if self.contest.method != "plurality" or self.contest.seats > 1:
+            return {}
+        leaders = leaders_of(list(self._names), figures.candidates)
+        return dict.fromkeys(leaders, "tie" if len(leaders) > 1 else "lead")
+
+    def _outcome(self) -> dict[str, str]:
+        if self._definition.is_simple or self._decided.is_partial:
+            return self._leads(self._figures)
+        winners = dict.fromkeys(self._result.winners, "win" if self._final else "lead")
+        return winners | dict.fromkeys(self._result.tied, "tie")
+
+    def _whole_lines(self) -> Iterator[_Line]:
+        """A ranked contest's outcome belongs to its last round, which may not be this one."""
+        results = self._outcome() if len(self._result.rounds or ()) < 2 else {}
+        return self._lines(self._figures, results, self._result.electors.won if self._result.electors else {})
+
+    def _place_lines(self) -> Iterator[tuple[Place, _Line]]:
+        for place, figures in self._places:
+            electors = self._electors_in(place.region) if self._by == "region" else {}
+            yield from ((place, line) for line in self._lines(figures, self._leads(figures), electors))
+
+    def _electors_in(self, region: str) -> dict[str, int]:
+        """With those of its districts."""
+        if not (college := self._result.electors):
+            return {}
+        won = dict.fromkeys(self._names, 0)
+        for area, winner in college.winners.items():
+            if region in (area, self._definition.layout.region_of(area)):
+                won[winner] += college.by_state[area]
+        return won
+
+    def csv_lines(self) -> Iterator[tuple[Place, int | None, _Line]]:
+        first = 1 if self.contest.method == "ranked" else None
+        if self._by:
+            yield from ((place, first, line) for place, line in self._place_lines())
+            return
+        scope, rounds = self._decided.scope, self._result.rounds or []
+        place = Place(scope.region or "", scope.town or "")
+        yield from ((place, first, line) for line in self._whole_lines())
+        for number, later in enumerate(rounds[1:], 2):
+            results = self._outcome() if number == len(rounds) else {}
+            continuing = sum(later.candidates.values())
+            for candidate, votes in sorted(later.candidates.items(), key=lambda pair: (-pair[1], pair[0])):
+                share, result = percent(votes, continuing) or "", results.get(candidate, "")
+                yield place, number, _Line(candidate, self._names[candidate], votes, share, result)
+            yield place, number, _Line("(exhausted)", "Exhausted", later.exhausted)
+
+    def blocks(self) -> Iterator[Text | Table]:
+        contest, result = self.contest, self._result
+        if not self._definition.is_simple:
+            kind = {"ranked": ", ranked", "measure": ", a measure"}.get(contest.method, "")
+            seats = f", {contest.seats} seats" * (contest.seats > 1)
+            yield Text([f"{contest.name} [{contest.id}]{kind}{seats}. Ballots: {result.ballots:,}"])
+        tables = [self._place_table(), self._candidate_table(), self._district_table()]
+        if result.rounds and len(result.rounds) > 1:
+            tables.append(self._rounds_table(result.rounds))
+        yield from (table for table in tables if len(table) > 1)
+        yield Text(self._summary())
+
+    def _place_table(self) -> Table:
+        levels = [(level or "").replace("_", " ").capitalize() for level in self._definition.places.levels]
+        rows: Table = [[*levels[:2], "Candidate", "Votes", "Share", "Electors", ""]]
+        return rows + [
+            [*place[:2], line.name, line.votes, line.share, line.electors or "", line.result]
+            for place, line in self._place_lines()
+            if line.votes
+        ]
+
+    def _candidate_table(self) -> Table:
+        parties = {candidate.id: candidate.party or "" for candidate in self.contest.candidates}
+        who = "Choice" if self.contest.method == "measure" else "Candidate"
+        votes = "First choices" if self.contest.method == "ranked" else "Votes"
+        rows: Table = [[who, "Party", votes, "Share", "Electors", ""]]
+        for line in self._whole_lines():
+            party = parties.get(line.mark, "")
+            rows.append([line.name, party, line.votes, line.share, line.electors, line.result])
+        total: list[object] = ["Total", "", self._figures.votes, "", "", ""]
+        rows.insert(1 + len(parties) + self.contest.write_ins, total)  # Blanks are no part of it.
         return rows
 
-    def candidate_table(self) -> list[list[object]]:
-        parties = {candidate.id: candidate.party or "" for candidate in self._contest.candidates}
-        rows: list[list[object]] = [["Candidate", "Party", "Votes", "Share", "Electors", ""]]
-        for candidate, count, share, word in self._ranked(self._figures):
-            won = self._electors.won[candidate] if self._electors else ""
-            rows.append([self._names[candidate], parties[candidate], count, share, won, word])
-        return [*rows, ["Total", "", self._overall.total, "", "", ""]]
+    def _district_table(self) -> Table:
+        rows: Table = [["District", "Candidate", "Votes", "Share", "Electors"]]
+        if college := self._result.electors:
+            areas = elector_areas(self._definition.layout, self._position, self._decided.regions)
+            for district in sorted(
+                areas.keys() & college.by_state.keys() - self._definition.places.regions.keys()
+            ):
+                won = {college.winners.get(district, ""): college.by_state[district]}
+                lines = self._lines(areas[district], {}, won)
+                rows += [
+                    [district, one.name, one.votes, one.share, one.electors] for one in lines if one.votes
+                ]
+        return rows
 
-    def summary(self) -> list[str]:
-        overall = self._overall
-        if not overall.total:
-            return ["No votes have been counted."]
-        leaders = " and ".join(self._names[leader] for leader in overall.leaders)
-        measure = " in the popular vote" if self._electors else ""
-        lines = [
-            f"Tie between {leaders}{measure}, with {max(overall.votes):,} each."
-            if len(overall.leaders) > 1
-            else f"{leaders} leads{measure} by {overall.margin:,} ({overall.margin_share}).",
-            f"Shares are of the {SHARE_BASE}: {overall.total:,}.",
-        ]
-        if college := self._electors:
-            lines.append(
-                f"{college.majority} of {college.total} electors are a majority; "
-                f"{college.unawarded} are unawarded (tied or no votes)."
-            )
-        if verdict := electors_verdict(self._outcome, self._names, self._result.final):
-            lines.append(verdict)
+    def _rounds_table(self, rounds: list[Round]) -> Table:
+        """A row for each candidate in each round, since a column for each round would not fit a terminal."""
+        rows: Table = [["Round", "Candidate", "Votes", "Share", "Gain", ""]]
+        for number, (before, now) in enumerate(zip([rounds[0], *rounds], rounds, strict=False), 1):
+            results = self._outcome() if number == len(rounds) else dict.fromkeys(now.eliminated, "out")
+            continuing = sum(now.candidates.values()) + now.write_ins
+            for candidate, votes in sorted(now.candidates.items(), key=lambda pair: (-pair[1], pair[0])):
+                share, gain = percent(votes, continuing) or "", votes - before.candidates[candidate]
+                rows.append(
+                    [number, self._names[candidate], votes, share, gain or "", results.get(candidate, "")]
+                )
+            if now.write_ins:
+                share = percent(now.write_ins, continuing) or ""
+                rows.append([number, "Write-ins", now.write_ins, share, "", results.get(WRITE_IN_WORD, "")])
+            if now.exhausted:
+                rows.append(
+                    [number, "Exhausted", now.exhausted, "", now.exhausted - before.exhausted or "", ""]
+                )
+        return rows
+
+    def _summary(self) -> list[str]:
+        contest, result, is_partial = self.contest, self._result, self._decided.is_partial
+        lines = []
+        if self._leads(self._figures) and not (result.write_ins and not result.electors):
+            lines += lead(result, self._names)
+        if self._figures.votes:
+            lines.append(f"Shares are of the {SHARE_BASE}: {self._figures.votes:,}.")
+        # In a simple election the lead says it all, unless electors decide.
+        if not self._figures.votes or not (
+            is_partial or (self._definition.is_simple and not result.electors)
+        ):
+            lines += verdict(contest, result, self._final)
         return lines

@@ -70,6 +70,12 @@ class Definition(msgspec.Struct, forbid_unknown_fields=True, dict=True):
         """With one contest, a vote may give just `candidate`, and results have its figures at the top."""
         return self.contests[0] if len(self.contests) == 1 else None
 
+    @property
+    def is_simple(self) -> bool:
+        """One contest for one seat, won by the most votes, and without write-ins."""
+        only = self.only_contest
+        return bool(only and only.method == "plurality" and only.seats == 1 and not only.write_ins)
+
     def contest_position(self, contest_id: str) -> int:
         if (position := self.layout.positions.get(contest_id.strip().lower())) is None:
             some = ", ".join(list(self.layout.positions)[:20]) + ", ..." * (len(self.contests) > 20)

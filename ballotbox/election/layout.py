@@ -80,6 +80,10 @@ class Layout:
         self.sections = [Section(position) for position in range(len(contests))]
         for position, contest in enumerate(contests):
             self.sections += [Section(position, key) for key in contest.electors if key not in places.regions]
+        self.elector_sections: dict[int, dict[int, str]] = {}  # By contest, each district by its section.
+        for number, section in enumerate(self.sections):
+            if section.district:
+                self.elector_sections.setdefault(section.contest, {})[number] = section.district
         self.widths = [contests[section.contest].options for section in self.sections]
         named = (name for contest in contests for name in (*contest.districts, *contest.electors))
         self.districts = list(dict.fromkeys(name for name in named if name not in places.regions))

@@ -20,7 +20,9 @@ _LEVEL_NAME = re.compile("[a-z][a-z0-9_]{0,31}")
 _REGION_CODE = re.compile(r"\w[\w.-]{0,15}")
 # A level's name is a field of votes, rows and results, so it cannot be one of their other fields.
 _OTHER_FIELDS = frozenset(
-    "voter_id request_id anonymous candidate choices districts contest votes name status token link".split()  # noqa: SIM905
+    "voter_id request_id anonymous candidate choices districts contest votes name status token link "  # noqa: SIM905
+    "ballots write_ins undervotes overvotes result electors "
+    "elector_district pseudonym receipt voted round".split()
 )
 
 

@@ -1,25 +1,26 @@
-"""tally, votes, voter and export."""
+"""tally, write-ins, votes, voter and export."""
 
 import io
 import sys
+from collections.abc import Iterable
+from itertools import compress
 from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from aggregator.counting.queries import Zips, list_votes, within_zips
-from aggregator.counting.tally import Tally, tally
-from aggregator.results.exports import BALLOT_COLUMNS, ballot_rows, nist_report
-from aggregator.results.tally_json import Grouping, Scope, decided, tally_json
-from aggregator.results.tally_views import TallyView, status_text
+from aggregator.counting.queries import ballots_of, list_votes, within_zips
+from aggregator.counting.tally import tally
+from aggregator.counting.whole_ballots import by_person, read_whole_ballots, read_write_ins
+from aggregator.results.exports import ballot_rows
+from aggregator.results.figures import mark_words
+from aggregator.results.nist import nist_report
+from aggregator.results.tally_json import decided, grouping_of, tally_json
+from aggregator.results.tally_views import Table, Text, status_text, tally_blocks, tally_rows
+from aggregator.results.voter_views import fact_lines, voter_facts
+from ballotbox.election.definition import Definition, ReportHeading
 from ballotbox.election.election_file import read_definition
-from ballotbox.election.places import US_PLACES
-from ballotbox.election.us import state_code
 from ballotbox.records.adminlog import record_act
-from ballotbox.records.election import Election
-from ballotbox.records.voters import find_ballots
-from ballotbox.records.votes import Destination
-from ballotbox.store import Store
 from tallyroom.cli.catalogue import command
 from tallyroom.cli.options import (
     FileName,
@@ -28,43 +29,21 @@ from tallyroom.cli.options import (
     TableOrJson,
     location,
 )
+from tallyroom.cli.scopes import EVERYWHERE, Where, tally_of
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.sheets import write_rows
-from tallyroom_kit.terminal import note, output_file, print_json, print_table, say
+from tallyroom_kit.terminal import output_file, print_json, print_table, say
 
 _ROWS_AT_ONCE = 10_000
-_State = Annotated[str | None, Parameter(help="Only this state, by postal code or name.")]
-_City = Annotated[str | None, Parameter(help="Only this city. It needs --state if several states have one.")]
-_Zips = Annotated[
-    str | None, Parameter(metavar="FIRST-LAST", help="Only these ZIPs, within the state or city.")
-]
-
-
-async def _scoped(
-    store: Store, election: Election, state: str | None, city: str | None, zips: str | None
-) -> tuple[Tally, Scope]:
-    state = None if state is None else state_code(state)
-    city = None if city is None else US_PLACES.locality(city)
-    if zips is not None and not (state or city):
-        raise TallyroomError("--zips needs --state or --city")
-    result = await tally(store, election, state, city)
-    if city:
-        if len(states := list(result.by_region())) > 1:
-            raise TallyroomError(f"there is a {city} in {', '.join(states)}: name one with --state")
-        if states:
-            [state], [city] = states, result.by_town(states[0])
-        else:
-            note(f"No vote has come from a city spelled {city}.")
-    return result, Scope(state, city, zips)
+_Contest = Annotated[str | None, Parameter(metavar="ID", help="Only this contest.")]
 
 
 @command("tally", "Counting")
 async def show_tally(
     *,
-    by: Literal["state", "city"] | None = None,
-    state: _State = None,
-    city: _City = None,
-    zips: _Zips = None,
+    contest: _Contest = None,
+    by: Annotated[str | None, Parameter(metavar="LEVEL")] = None,
+    where: Where = EVERYWHERE,
     output_format: Annotated[Literal["table", "json", "csv", "nist"], Parameter(name="--format")] = "table",
     election_file: Annotated[FileName, Parameter(name="--election")] = None,
     store_setting: StoreSetting = None,
@@ -72,65 +51,112 @@ async def show_tally(
     """Count the votes.
 
     Args:
-        by: Also list each place.
+        by: Also list each place of this level: state, city, or what the election file calls one.
         output_format: nist is a NIST SP 1500-100 election report.
         election_file: For nist: take [report] from this election file.
     """
-    zip_range = None if zips is None else Zips.parse(zips)
-    if output_format == "nist" and (state or city or zip_range):
-        raise TallyroomError("a NIST report covers the whole election: leave out --state, --city and --zips")
+    if output_format == "nist" and where != EVERYWHERE:
+        raise TallyroomError("a NIST report covers the whole election, so it cannot be narrowed to a place")
     async with location(store_setting).open() as (store, election):
-        result, scope = await _scoped(store, election, state, city, zips)
-        if zip_range:
-            result = await within_zips(store, result, zip_range)
-        outcome = await decided(store, result, scope)
-    grouping: Grouping = by and ("region" if by == "state" else "locality")
+        definition = election.definition
+        grouping = grouping_of(definition.places, by)
+        contests = None if contest is None else [definition.contest_position(contest)]
+        result, scope = await tally_of(store, election, where.scope(definition.places))
+        if zips := where.zip_range:
+            result = await within_zips(store, result, zips)
+        outcome = await decided(store, result, scope, contests)
     if output_format == "nist":
-        definition = read_definition(Path(election_file)) if election_file else election.definition
-        if definition.report is None:
-            raise TallyroomError(
-                "a NIST report needs [report] with issuer, issuer_abbreviation, date and type: "
-                "add it to the election file, and give that with --election"
-            )
-        return print_json(nist_report(outcome, definition.report, with_cities=by == "city"))
-    report = TallyView(outcome, grouping)
-    if output_format == "json":
-        return print_json(tally_json(outcome, grouping))
-    if output_format == "csv":
-        return write_rows(sys.stdout, report.as_csv())
-    say(*report.title(), "")
-    for table in (report.place_table(), report.candidate_table()):
-        if len(table) > 1:
-            print_table(table)
+        print_json(nist_report(outcome, _report_heading(definition, election_file), grouping))
+    elif output_format == "json":
+        print_json(tally_json(outcome, grouping))
+    elif output_format == "csv":
+        write_rows(sys.stdout, tally_rows(outcome, grouping))
+    else:
+        _print_blocks(tally_blocks(outcome, grouping))
+
+
+def _report_heading(definition: Definition, election_file: str | None) -> ReportHeading:
+    if heading := (read_definition(Path(election_file)) if election_file else definition).report:
+        return heading
+    raise TallyroomError(
+        "a NIST report needs [report] with issuer, issuer_abbreviation, date and type: "
+        "add it to the election file, and give that with --election"
+    )
+
+
+def _print_blocks(blocks: Iterable[Text | Table]) -> None:
+    for number, block in enumerate(blocks):
+        if number:
             say("")
-    return say(*report.summary())
+        if isinstance(block, Text):
+            say(*block.lines)
+        else:
+            print_table(block)
+
+
+@command("write-ins", "Counting")
+async def show_write_ins(
+    contest: str,
+    /,
+    *,
+    output_format: Annotated[Literal["table", "json", "csv"], Parameter(name="--format")] = "table",
+    store_setting: StoreSetting = None,
+) -> None:
+    """List the names that voters wrote in.
+
+    Args:
+        contest: Its id.
+        output_format: For people or for programs.
+    """
+    async with location(store_setting).open() as (store, election):
+        definition = election.definition
+        rules = definition.contests[position := definition.contest_position(contest)]
+        if not rules.write_ins:
+            raise TallyroomError(f"contest {rules.id} takes no write-ins")
+        result = await tally(store, election)
+        names = by_person(await read_write_ins(store, definition.layout, result.ends, position))
+    status, unnamed = status_text(election, result.final), names.pop("", 0)
+    rows = [*names.items(), *[("", unnamed)] * bool(unnamed)]
+    if output_format == "json":
+        print_json({"contest": rules.id, "status": status, "names": names, "unnamed": unnamed})
+    elif output_format == "csv":
+        write_rows(sys.stdout, [["name", "marks", "status"], *([*row, status] for row in rows)])
+    else:
+        say(f"Write-ins for {rules.name} ({status}){', at any rank' * (rules.method == 'ranked')}", "")
+        if rows:
+            print_table([["Name", "Marks"], *([name or "(no name given)", count] for name, count in rows)])
+        else:
+            say("There are none.")
 
 
 @command("votes", "Counting")
 async def show_votes(
-    *,
-    candidate: str,
-    state: _State = None,
-    city: _City = None,
-    zips: _Zips = None,
-    store_setting: StoreSetting = None,
+    *, candidate: str, contest: _Contest = None, where: Where = EVERYWHERE, store_setting: StoreSetting = None
 ) -> None:
-    """List a candidate's votes in a city or ZIP range.
+    """List a candidate's votes in a place.
 
     Args:
-        candidate: An id or a name.
+        candidate: An id or a name, or write-in, undervote or overvote.
     """
-    if city is None and zips is None:
-        raise TallyroomError("votes needs --city, or --state and --zips")
-    zip_range = None if zips is None else Zips.parse(zips)
     async with location(store_setting).open() as (store, election):
-        candidate = election.definition.candidate_id(0, candidate)
-        mark = election.definition.layout.reader(0).read(candidate, on_paper=False)
-        result, _ = await _scoped(store, election, state, city, zips)
-        status = status_text(election, result.final)
-        write_rows(sys.stdout, [["candidate", "state", "city", "zip", "pseudonym", "status"]])
-        async for votes in list_votes(store, result, 0, mark, zip_range):
-            write_rows(sys.stdout, ([candidate, *vote, status] for vote in votes))
+        definition, places = election.definition, election.definition.places
+        scope = where.scope(places)
+        if places.is_us and scope.town is None and scope.zips is None:
+            raise TallyroomError("votes needs --city, or --state and --zips")
+        if contest is None and not definition.only_contest:
+            raise TallyroomError("this election has several contests: name one with --contest")
+        position = 0 if contest is None else definition.contest_position(contest)
+        if (mark := definition.layout.reader(position).read(candidate, on_paper=True)).name:
+            raise TallyroomError("write-ins are listed all together: give --candidate write-in")
+        result, _ = await tally_of(store, election, scope)
+        word, status = (
+            mark_words(definition.contests[position])[mark.option],
+            status_text(election, result.final),
+        )
+        write_rows(sys.stdout, [["candidate", *places.fields, "pseudonym", "status"]])
+        async for votes in list_votes(store, result, position, mark, where.zip_range):
+            rows = ([word, *compress(vote, places.levels), vote.pseudonym, status] for vote in votes)
+            write_rows(sys.stdout, rows)
 
 
 @command("voter", "Counting")
@@ -146,30 +172,20 @@ async def show_voter(
 
     Args:
         voter_id: The voter's id.
-        reveal: Also show the choice. This is logged.
+        reveal: Also show the choices. This is logged.
     """
     place = location(store_setting)
     async with place.open() as (store, election):
-        keyring = place.keyring(election)
-        [receipt] = keyring.receipts([election.definition.voter_id(voter_id)])
-        facts: dict[str, object] = {"voter_id": voter_id.strip(), "voted": False}
-        if record := next(iter((await find_ballots(store, keyring.pseudonyms([receipt])[0])).values()), None):
-            where = Destination.parse(record.label)
-            facts |= {
-                "voted": True,
-                "state": where.region,
-                "city": where.locality,
-                "zip": record.zip,
-                "receipt": receipt,
-            }
-            if reveal:
-                await record_act(store, "reveal", "one voter's choice")  # First, so that none goes unlogged.
-                facts["candidate"] = where.lead
+        keyring, definition = place.keyring(election), election.definition
+        [receipt] = keyring.receipts([definition.voter_id(voter_id)])
+        ballots = await ballots_of(store, definition, keyring.pseudonyms([receipt])[0])
+        if reveal and ballots:
+            await record_act(store, "reveal", "one voter's choice")  # First, so that none goes unlogged.
+    facts = voter_facts(definition, voter_id.strip(), receipt, ballots, reveal)
     if output_format == "json":
         print_json(facts)
     else:
-        facts["voted"] = "yes" if record else "no"
-        say(*(f"{name + ':':11}{value}" for name, value in facts.items()))
+        say(*fact_lines(facts))
 
 
 @command("export", "Counting")
@@ -177,10 +193,9 @@ async def export(*, out: OutputFile = None, store_setting: StoreSetting = None) 
     """Write one anonymous row for each vote."""
     async with location(store_setting).open() as (store, election):
         result = await tally(store, election)
+        whole_ballots = await read_whole_ballots(store, election.definition.layout, result.ends)
     with output_file(out) as stream:
-        write_rows(stream, [BALLOT_COLUMNS])
-        for row, count in ballot_rows(result):
-            if count:
-                write_rows(line := io.StringIO(), [row])
-                for start in range(0, count, _ROWS_AT_ONCE):
-                    stream.write(line.getvalue() * min(_ROWS_AT_ONCE, count - start))
+        for row, count in ballot_rows(result, whole_ballots):
+            write_rows(line := io.StringIO(), [row])
+            for start in range(0, count, _ROWS_AT_ONCE):
+                stream.write(line.getvalue() * min(_ROWS_AT_ONCE, count - start))

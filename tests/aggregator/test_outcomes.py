@@ -5,18 +5,22 @@ import itertools
 import json
 import random
 from collections import Counter
+from types import SimpleNamespace
 
-from aggregator.board.components import build_board, town_rows
-
-from aggregator.counting.tally import Tally
-from aggregator.results.exports import ballot_rows, nist_report
+from aggregator.board.contents import board_from
+from aggregator.results.exports import ballot_rows
+from aggregator.results.figures import figures_by_place
+from aggregator.results.nist import nist_report
+from aggregator.results.outcome import Evidence, decide
+from aggregator.results.place_rows import region_rows, town_rows
 from aggregator.results.privacy import guests_of
-from aggregator.results.tally_views import Report, Scope
-from ballotbox.election import definition
-from ballotbox.records.directory import Listing
+from aggregator.results.tally_json import DecidedTally, Scope, tally_json
+from ballotbox.election.definition import ReportHeading
+from ballotbox.election.election_file import definition_from
+from ballotbox.records.counters import Counted, sum_counted
 from ballotbox.records.election import Election
 from ballotbox.records.epochs import Epoch
-from ballotbox.records.votes import Destination
+from ballotbox.records.totals import Totals
 from tests.helpers import (
     LIVE,
     board_with,
@@ -33,7 +37,7 @@ from tests.helpers import (
 
 IDS = ["a", "b", "c"]
 CODES = ["AE", "GU", "NY", "TX", "VT", "WY"]
-REPORT = definition.Report("Example Board", "EB", datetime.date(2028, 11, 7), "general")
+REPORT = ReportHeading("Example Board", "EB", datetime.date(2028, 11, 7), "general")
 
 
 def random_election(chance):
@@ -55,24 +59,50 @@ def ahead(counts):
     return [name for name, count in zip(IDS, counts, strict=True) if count == max(counts) > 0]
 
 
-class Published:
-    """All that is published of an election. `figures` pairs each row with the towns that it covers."""
+def contest_named(name, **settings):
+    return {
+        "id": name,
+        "name": name,
+        "candidates": [{"id": one, "name": one.upper()} for one in IDS],
+        **settings,
+    }
 
-    def __init__(self, towns, electors):
-        people = [definition.Candidate(name, name.upper()) for name in IDS]
-        rules = Election(1, "", "", False, definition.Definition("x", people, electors=electors))
-        self.tally = Tally(rules, True, 0, {}, {})
-        for (state, town), counts in towns.items():
-            for where, count in zip((Destination(name, state, town) for name in IDS), counts, strict=True):
-                self.tally.counts.setdefault(state, {})[where.partition] = count
-                listing = self.tally.listings.setdefault(state, Listing())
-                listing.include(listing.news([where]))
-        states = self.tally.by_state()
-        self.board = build_board(rules, Epoch(1, totals=states))
-        self.figures = [(row, {p for p in towns if p[0] in row.places}) for row in self.board["states"].rows]
+
+def tally_of(contests, towns):
+    """`towns` has the counts by candidate of each section, by (state, town)."""
+    rules, by_state = definition_from({"name": "x", "contests": contests}), {}
+    for (state, town), sections in sorted(towns.items()):
+        counted = Counted(max(map(sum, sections.values())), {n: [0, 0, 0, *c] for n, c in sections.items()})
+        by_state.setdefault(state, {})[town] = counted
+    regions = {state: sum_counted(own.values()) for state, own in by_state.items()}
+    election = Election(2, "", "", False, rules)
+    return SimpleNamespace(election=election, final=True, by_region=lambda: regions, by_town=by_state.get)
+
+
+class Published:
+    """All that is published of one contest. `figures` pairs each row with the towns that it covers.
+
+    With `others`, it follows another contest, whose ballots must do nothing to make its places large.
+    """
+
+    def __init__(self, towns, electors, others=None):
+        contests = [contest_named("other")] * bool(others) + [contest_named("main", electors=electors)]
+        at, sections = len(contests) - 1, {place: {0: counts} for place, counts in (others or {}).items()}
+        for place, counts in towns.items():
+            sections.setdefault(place, {})[at] = counts
+        self.tally = tally_of(contests, sections)
+        layout, regions = self.tally.election.definition.layout, self.tally.by_region()
+        evidence, contest = Evidence(regions, final=True), layout.contests[at]
+        self.board = board_from(self.tally.election, Epoch(1), Totals(regions), evidence).embargoed
+        whole = sum_counted(regions.values())
+        self.decided = DecidedTally(self.tally, Scope(), regions, whole, decide(layout, evidence, [at]))
+        states = figures_by_place(layout, at, regions)
+        self.states = region_rows(contest, states, 1) if others else self.board.states
+        self.figures = [(row, {p for p in towns if p[0] in row.places}) for row in self.states.rows]
         self.own_rows = set()
-        for state in (state for state, counts in states.items() if sum(counts) >= 10):
-            for row in town_rows(IDS, self.tally.by_city(state), guests_of(state, states)):
+        for state in (state for state, figures in states.items() if figures.ballots >= 10):
+            own = figures_by_place(layout, at, self.tally.by_town(state))
+            for row in town_rows(contest, own, guests_of(state, states)):
                 covered = {p for p in towns if p[0] in row.places or (p[0] == state and p[1] in row.places)}
                 self.figures.append((row, covered))
                 self.own_rows |= covered if len(row.places) == 1 else set()
@@ -80,9 +110,10 @@ class Published:
 
 def elections(seed):
     chance = random.Random(seed)
-    for _ in range(400):
+    for number in range(400):
         towns, electors = random_election(chance)
-        yield towns, electors, Published(towns, electors)
+        others = random_election(chance)[0] | dict.fromkeys(towns, (20, 20, 20)) if number % 2 else None
+        yield towns, electors, Published(towns, electors, others)
 
 
 def test_every_surface_names_the_true_winners_ties_and_electors():
@@ -97,19 +128,25 @@ def test_every_surface_names_the_true_winners_ties_and_electors():
         wins = len(first) == 1 and (not electors or 2 * max(won) > sum(electors.values()))
         kinds[bool(electors), wins, len(first) > 1] += 1
 
-        outcome, college = public.board["national"].outcome, public.board["electors"].standing
+        outcome, college = public.board.contests["main"].outcome, public.board.contests["main"].electors
+        if len(public.board.contests) == 1:
+            assert (public.board.national.outcome, public.board.electors.standing) == (outcome, college)
         assert (outcome.leaders, outcome.winners, outcome.tie) == (first, first * wins, len(first) > 1)
-        tallied = Report(public.tally, Scope(), None).as_json()
+        tallied = tally_json(public.decided, None)
         assert (tallied["outcome"], tallied["electors"]) == (outcome, college)
-        report = nist_report(public.tally, REPORT, with_cities=True)
-        named = [one["@id"][-1] for one in report["Election"][0]["Candidate"] if "PostElectionStatus" in one]
+        report = nist_report(public.decided, REPORT, "locality")
+        named = [
+            one["@id"].removesuffix("_main")[-1]
+            for one in report["Election"][0]["Candidate"]
+            if "PostElectionStatus" in one
+        ]
         assert named == first * wins
         if electors:
             assert (college.winners, list(college.won.values())) == (carried, won)
             for name, count in zip(IDS, won, strict=True):
                 assert (f"Electors for {name}: {count} " in report["Notes"]) == (count > 0)
-        turnout = public.board["turnout"].by_state
-        assert public.board["states"].leaders == {
+        turnout = {state: sum(added(towns, [p for p in towns if p[0] == state])) for state in leaders}
+        assert public.states.leaders == {
             state: first for state, first in leaders.items() if turnout[state] >= 10 or state in electors
         }
     assert len(kinds) == 5
@@ -141,12 +178,38 @@ def test_no_subtraction_gives_a_small_place():
 
         # The files must hold no figure that the routes do not, or one could be taken from the other.
         shown = [row.standing.votes for row, _ in public.figures] + [added(towns, towns)]
-        exported = [count for _, count in ballot_rows(public.tally)]
-        assert all(exported[start : start + 3] in shown for start in range(0, len(exported), 3))
-        assert sum(exported) == alike.total()
-        [contest] = nist_report(public.tally, REPORT, with_cities=True)["Election"][0]["Contest"]
+        exported = {}
+        for (*place, candidate, _), count in list(ballot_rows(public.tally, {}))[1:]:
+            if "other" not in place:
+                exported.setdefault(tuple(place), [0, 0, 0])[IDS.index(candidate)] += count
+        assert all(counts in shown for counts in exported.values())
+        assert sum(map(sum, exported.values())) == alike.total()
+        [contest] = nist_report(public.decided, REPORT, "locality")["Election"][0]["Contest"]
         columns = [[count["Count"] for count in one["VoteCounts"]] for one in contest["ContestSelection"]]
         assert all(list(unit) in shown for unit in zip(*columns, strict=True))
+
+
+def test_an_export_gives_elector_districts_without_a_small_piece_of_any_town():
+    chance, exact = random.Random(5), Counter()
+    contests = [contest_named("main", electors={"ME": 2, "ME-1": 1, "ME-2": 1})]
+    for _ in range(400):
+        towns = {}
+        for number in range(chance.randint(1, 3)):
+            none, first, second = (
+                [chance.randint(1, n) * bool(n > 1) for _ in IDS] for n in chance.choices([1, 2, 40], k=3)
+            )
+            if any(whole := [sum(counts) for counts in zip(none, first, second, strict=True)]):
+                towns["ME", f"Town {number}"] = {n: c for n, c in enumerate([whole, first, second]) if any(c)}
+        pieces = Counter()
+        for (_, town, district, _, _), count in list(ballot_rows(tally_of(contests, towns), {}))[1:]:
+            pieces[town, district] += count
+        assert pieces.total() == sum(sum(sections[0]) for sections in towns.values())
+        assert all(count >= min(10, pieces.total()) for count in pieces.values())
+        exact[is_exact := not any(";" in district for _, district in pieces)] += 1
+        if is_exact:
+            in_first = sum(count for (_, district), count in pieces.items() if district == "ME-1")
+            assert in_first == sum(sum(sections.get(1, [])) for sections in towns.values())
+    assert min(exact[True], exact[False]) > 50
 
 
 def test_a_stray_vote_costs_a_state_at_most_one_towns_row():
@@ -155,7 +218,7 @@ def test_a_stray_vote_costs_a_state_at_most_one_towns_row():
         after = Published(towns | {(state, "Stray"): [0, 1, 0]}, electors)
         lost = Counter(state for state, _ in before.own_rows - after.own_rows)
         costs[max(lost.values(), default=0)] += 1
-        assert before.board["states"].leaders.keys() <= after.board["states"].leaders.keys()
+        assert before.states.leaders.keys() <= after.states.leaders.keys()
     assert costs.keys() == {0, 1}
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from aggregator.counting.queries import Zips, within_zips
 from aggregator.counting.tally import tally
+from ballotbox.records.counters import Counted
 from tests.helpers import LIVE, cast, import_votes, open_store, read_csv, refusal, votes
 
 FOLDED = (
@@ -77,4 +78,4 @@ async def test_a_zip_range_spans_pages_and_never_scans(embedded):
     async with open_store(embedded) as (store, election):
         store.table.scan = None
         result = await within_zips(store, await tally(store, election, "NY"), Zips("10001", "10001"))
-    assert result.by_state() == {"NY": [40_000, 0, 0]}
+    assert result.by_region() == {"NY": Counted(40_000, {0: [0, 0, 0, 40_000, 0, 0]})}

@@ -8,7 +8,8 @@ import jsonschema
 import pytest
 
 from aggregator.results.figures import percent
-from aggregator.results.privacy import PLACE_VOTES_MIN, merged
+from aggregator.results.privacy import PLACE_BALLOTS_MIN, merged
+from ballotbox.election.contests.contest import Figures
 from tests.helpers import CANDIDATES, LIVE, election, import_votes, read_csv, real_data, refusal, vote, votes
 
 REPORT = '[report]\nissuer = "Example Board"\nissuer_abbreviation = "EB"\ndate = 2028-11-07\ntype = "general"'
@@ -22,6 +23,7 @@ REVERSED = "".join(f"[[candidates]]{part}" for part in reversed(CANDIDATES.split
         (1, 10_000, "0.01%"),
         (999_999, 10**6, ">99.99%"),
         (1, 10**6, "<0.01%"),
+        (10**6 + 1, 10**6, ">100.00%"),
         (5, 5, "100.00%"),
         (0, 5, "0.00%"),
         (0, 0, None),
@@ -70,12 +72,16 @@ def test_merging_leaves_no_small_figure_and_loses_no_vote():
         places = {
             str(n): [chance.choice([1, 2, 4, 9, 30]), chance.randrange(3)] for n in range(chance.randrange(6))
         }
-        groups, total = merged(places), sum(map(sum, places.values()))
+        groups, total = (
+            merged({name: Figures(v, 0, 0, 0, sum(v)) for name, v in places.items()}),
+            sum(map(sum, places.values())),
+        )
         assert sorted(name for group in groups for name in group.places) == sorted(places)
         assert all(
-            group.votes == [sum(places[n][i] for n in group.places) for i in (0, 1)] for group in groups
+            group.figures.candidates == [sum(places[n][i] for n in group.places) for i in (0, 1)]
+            for group in groups
         )
-        assert all(sum(group.votes) >= min(PLACE_VOTES_MIN, total) for group in groups)
+        assert all(sum(group.figures.candidates) >= min(PLACE_BALLOTS_MIN, total) for group in groups)
 
 
 SPREAD = [

@@ -66,6 +66,9 @@ class Figures(NamedTuple):
         candidates = [ours + theirs for ours, theirs in zip(self.candidates, other.candidates, strict=True)]
         return Figures(candidates, *(ours + theirs for ours, theirs in zip(self[1:], other[1:], strict=True)))
 
+    def minus(self, other: "Figures") -> "Figures":
+        return self.plus(Figures([-votes for votes in other.candidates], *(-count for count in other[1:])))
+
 
 class Returns(NamedTuple):
     """All that is known when a contest is decided."""

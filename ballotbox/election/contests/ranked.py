@@ -10,6 +10,7 @@ from tallyroom_kit.errors import TallyroomError
 SETTINGS: tuple[str, ...] = ("write_ins", "ranks", "overvote", "skipped_ranks_max")
 NEEDS_WHOLE_BALLOTS = True
 RANKS_MAX = 100
+_DRAWS_TRIED_MAX = 5000
 
 Ranking = tuple[int, ...]
 
@@ -77,7 +78,7 @@ def decide(contest: Contest, returns: Returns) -> Decision:
     first = piles.votes()
     if first[WRITE_IN] and _write_ins_would_win(returns.ballots, ids):
         note(first, [])
-        return Decision([], write_ins_could_win=True, rounds=rounds)
+        return Decision([], write_ins_could_win=returns.final, rounds=rounds)
     if not first[WRITE_IN]:
         piles.put_out([WRITE_IN])
     elif _majority(first) is None:
@@ -151,6 +152,21 @@ def _cannot_catch_up(votes: dict[int, int]) -> list[int]:
 
 
 def _write_ins_would_win(ballots: Counter[Ranking], options: Iterable[int]) -> bool:
-    """As one candidate, who is given every draw: `max` picks a listed candidate to lose it."""
-    winner, _ = _run_off(_Piles(ballots, options), max, lambda *_: None)
-    return winner == WRITE_IN
+    """As one candidate, for some way that the draws could go: the order of the list must not settle it.
+
+    A field with so many ties that they cannot all be tried is taken as one that write-ins could win.
+    """
+    most = sum(count for ranking, count in ballots.items() if WRITE_IN in ranking)
+    waiting = [frozenset(options)]
+    seen = set(waiting)
+    while waiting and len(seen) <= _DRAWS_TRIED_MAX:
+        piles = _Piles(ballots, waiting.pop())
+        winner, tied = _run_off(piles, lambda _: None, lambda *_: None)
+        if winner == WRITE_IN:
+            return True
+        # Write-ins never outlast a candidate who has more than all the ballots that rank one.
+        if WRITE_IN in (votes := piles.votes()) and max(votes.values()) <= most:
+            fields = {frozenset(votes) - {loser} for loser in tied if loser != WRITE_IN} - seen
+            seen |= fields
+            waiting += fields
+    return bool(waiting)
