@@ -1,23 +1,17 @@
-"""One pass over every item, kept as sums and checksums: memory follows the partitions, not the votes."""
+"""Sums and checksums for each partition of some regions: memory follows the partitions, not the votes."""
 
-from collections import Counter
 from collections.abc import Callable
 from functools import lru_cache
 
 import msgspec
 
+from aggregator.audit.scanning import UNREADABLE, WrongItems
 from ballotbox.engines.table import Kind
 from ballotbox.records import counters, journal, keys, voters, votes
-from ballotbox.records.epochs import Epoch
 from ballotbox.records.journal import Entry
 from ballotbox.records.keys import Key
-from ballotbox.records.kinds import kind_of_key
 from ballotbox.records.voters import VoterRecord
-from ballotbox.records.votes import Destination, Label, Partition, PlaceKey, Shard, VoteKey
-from ballotbox.store import Store
-from tallyroom_kit.tasks import fan_out
-
-_UNREADABLE_MAX = 100
+from ballotbox.records.votes import Destination, Label, Partition, Shard, VoteKey
 
 
 class PartitionSums(msgspec.Struct, gc=False):
@@ -35,45 +29,36 @@ class PartitionSums(msgspec.Struct, gc=False):
 
 
 class Recount:
-    """Each checksum gains what one kind of item says and loses what another says, so it must end at 0.
+    """Each checksum gains what one kind of item says and loses what another says, so it must end at 0."""
 
-    `hash` is keyed afresh in every process, so edits cannot be chosen to cancel out.
-    """
-
-    def __init__(self, done: Epoch) -> None:
-        self._done = done
-        self._shard = lru_cache(maxsize=1 << 18)(self._find_shard)
+    def __init__(self, covers: Callable[[str], bool], ballots_allowed: int) -> None:
+        """`covers` is given a region's code."""
+        self._covers = covers
+        self._entries_have_resend_marks = ballots_allowed > 1
+        self._shard = lru_cache(maxsize=1 << 17)(self._find_shard)
         self.partitions: dict[Partition, PartitionSums] = {}
-        self.marks_counter_epochs: dict[PlaceKey, int] = {}
-        self.folded_entries: Counter[int] = Counter()
-        self.epochs = 0  # Up to the done one.
-        self.unreadable: list[Key] = []
+        self.unreadable = WrongItems()
 
-    async def run(self, store: Store, advance: Callable[[int], None]) -> None:
+    async def take(self, kind: Kind, some_keys: list[Key], values: list[str]) -> None:
         takers = {
             Kind.VOTE: self._take_vote,
             Kind.VOTER: self._take_voter,
             Kind.ENTRY: self._take_entry,
             Kind.LEAD_COUNTER: self._take_lead_counter,
-            Kind.MARKS_COUNTER: self._take_marks_counter,
-            Kind.RECORD: self._take_record,
         }
-
-        async def scan(segment: int) -> None:
-            async for page in store.scan(segment):
-                for key, value in zip(page.keys, page.values, strict=True):
-                    try:
-                        takers[kind_of_key(key)](key, value)
-                    except ValueError:
-                        self.unreadable[_UNREADABLE_MAX - 1 :] = [key]
-                advance(len(page.keys))
-
-        await fan_out(scan, range(store.traits.scan_segments), store.traits.scan_segments)
+        if take := takers.get(kind):
+            for key, value in zip(some_keys, values, strict=True):
+                try:
+                    take(key, value)
+                except UNREADABLE:
+                    self.unreadable.add(key)
 
     def _find_shard(self, text: Label | Shard | Partition) -> tuple[PartitionSums, Shard, int]:
-        """Its partition's sums, its key and its number."""
-        where = Destination.parse(text)
-        return self.partitions.setdefault(where.partition, PartitionSums()), where.shard, where.shard_number
+        """Its partition's sums, its key and its number. The sums of another region's are not kept."""
+        where, sums = Destination.parse(text), PartitionSums()
+        if self._covers(where.region):
+            sums = self.partitions.setdefault(where.partition, sums)
+        return sums, where.shard, where.shard_number
 
     def _take_vote(self, key: Key, value: str) -> None:
         shard, _, ballot = VoteKey.parse(key)
@@ -86,40 +71,34 @@ class Recount:
             sums.shards = max(sums.shards, number + 1)
 
     def _take_voter(self, key: Key, value: str) -> None:
-        label, zip_code, _, slot, nonce = VoterRecord.decode(value)
-        (sums, shard, _), ballot = self._shard(label), voters.ballot_of(key)
+        label, zip_code, mark, slot, nonce = VoterRecord.decode(value)
+        if voters.voter_key_of(ballot := voters.ballot_of(key)) != key:
+            raise ValueError(key)
+        sums, shard, _ = self._shard(label)
         sums.voters += 1
         sums.votes_against_voters -= hash(VoteKey(shard, zip_code, ballot).key)
         named = (ballot, zip_code) if journal.entry_names_voters(nonce) else ("", "")
-        sums.voters_against_journal += hash((slot, label, *named))
+        sums.voters_against_journal += hash(
+            (slot, nonce, label, *named, self._entries_have_resend_marks and mark)
+        )
 
     def _take_entry(self, key: Key, value: str) -> None:
         if value == journal.SEAL:
             return
         slot, entry = journal.slot_of(key), Entry(value)
+        nonce, _, _ = entry.nonce, entry.time, entry.channels  # The last two raise if they are unreadable.
         rests = votes.vote_values(entry.districts, entry.marks, entry.write_ins)
-        for label, ballot, zip_code, rest in zip(entry.labels, entry.ballots, entry.zips, rests, strict=True):
+        lines = zip(entry.labels, entry.ballots, entry.zips, entry.resend_marks, rests, strict=True)
+        for label, ballot, zip_code, mark, rest in lines:
             sums = self._shard(label)[0]
             sums.journal += 1
-            sums.voters_against_journal -= hash((slot, label, ballot, zip_code))
+            line = slot, nonce, label, ballot, zip_code, self._entries_have_resend_marks and mark
+            sums.voters_against_journal -= hash(line)
             if rest:
                 sums.marks_against_journal -= hash((ballot, rest))
-        if slot.lane < len(self._done.ends) and slot.number < self._done.ends[slot.lane]:
-            self.folded_entries[slot.lane] += 1
 
     def _take_lead_counter(self, key: Key, value: str) -> None:
         sums, shard, number = self._shard(keys.partition_of(key))
         if number or shard != keys.partition_of(key):
             raise ValueError(key)
         sums.counter, sums.counter_epoch = counters.votes_and_epoch(value)
-
-    def _take_marks_counter(self, key: Key, value: str) -> None:
-        if counters.marks_counter_key(place := counters.place_of_marks_counter(key)) != key:
-            raise ValueError(key)
-        self.marks_counter_epochs[place] = counters.marks_and_epoch(value)[1]
-
-    def _take_record(self, key: Key, value: str) -> None:
-        if not key.startswith(keys.FIXED_PREFIX):
-            raise ValueError(key)
-        if keys.partition_of(key) == keys.EPOCHS:
-            self.epochs += int(keys.sort_key_of(key)) <= self._done.number

@@ -6,8 +6,9 @@ import time
 from collections.abc import AsyncIterator, Callable
 from typing import NamedTuple
 
+from aggregator.counting.regions import RegionCounters
 from aggregator.counting.sums import Sums
-from aggregator.counting.tally import RegionCounters, Tally
+from aggregator.counting.tally import Tally
 from ballotbox.election.contests import kind_of
 from ballotbox.election.contests.marks import Mark
 from ballotbox.election.definition import Definition

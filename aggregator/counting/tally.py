@@ -8,16 +8,18 @@ epoch.
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
+from aggregator.counting.regions import RegionCounters, Regions, in_groups
 from aggregator.counting.sums import Sums, regions_plus
-from ballotbox.election.layout import Layout, Lead
+from ballotbox.election.layout import Layout
 from ballotbox.election.towns import town_key
 from ballotbox.engines.table import Kind
 from ballotbox.records import counters
-from ballotbox.records.counters import Counted, MarkCounts
-from ballotbox.records.directory import Directory, Listing
+from ballotbox.records.counters import Counted
+from ballotbox.records.directory import Directory
 from ballotbox.records.election import Election
 from ballotbox.records.epochs import Epoch, epochs_between, newest_epochs
 from ballotbox.records.journal import Channel, read_between, read_tail
@@ -25,11 +27,8 @@ from ballotbox.records.polls import read_polls
 from ballotbox.records.totals import Totals, last_totals, read_totals
 from ballotbox.records.votes import (
     Destination,
-    LocalityKey,
     Partition,
     PlaceKey,
-    lead_of,
-    locality_key,
     locality_of,
     unescaped,
 )
@@ -39,40 +38,11 @@ from tallyroom_kit.tasks import fan_out
 
 
 @dataclass
-class RegionCounters:
-    listing: Listing = field(default_factory=Listing)
-    leads: dict[Partition, int] = field(default_factory=dict)
-    marks: dict[LocalityKey, MarkCounts] = field(default_factory=dict)
-
-    def whole(self, layout: Layout) -> Counted:
-        counted, by_lead = Counted(), Counter[Lead]()
-        for partition, ballots in self.leads.items():
-            by_lead[lead_of(partition)] += ballots
-        for lead, ballots in by_lead.items():
-            counted.add_leads(layout, lead, ballots)
-        alike: dict[tuple[int, ...], MarkCounts] = {}
-        for counts in self.marks.values():
-            alike[counts.sections] = counts.plus(alike.get(counts.sections), layout)
-        for counts in alike.values():
-            counted.add_marks(layout, counts)
-        return counted
-
-    def by_town(self, layout: Layout) -> dict[str, Counted]:
-        names, towns = self.listing.town_names(), defaultdict[str, Counted](Counted)
-        for partition, ballots in self.leads.items():
-            if ballots:
-                towns[names[locality_of(partition)]].add_leads(layout, lead_of(partition), ballots)
-        for locality, counts in self.marks.items():
-            towns[names[locality]].add_marks(layout, counts)
-        return {name: towns[name] for name in sorted(towns, key=locality_key)}
-
-
-@dataclass
 class Tally:
     election: Election
     done: Epoch  # The last that was done when it began.
     totals: Totals  # As of that epoch.
-    regions: dict[str, RegionCounters]  # By code. An election without regions has one, whose code is empty.
+    regions: Mapping[str, RegionCounters]  # By code. An election without regions has one, with an empty code.
     ends: list[int]  # The cut through the journal that it counts up to.
     channels: dict[Channel, int] = field(default_factory=dict)  # Of the whole election, whatever the scope.
 
@@ -82,9 +52,12 @@ class Tally:
 
     def by_region(self) -> dict[str, Counted]:
         """Those that have ballots, in the order of their codes."""
+        return {code: counted for code, counted in self.wholes.items() if counted.ballots}
+
+    @cached_property
+    def wholes(self) -> dict[str, Counted]:
         layout = self.election.definition.layout
-        wholes = {code: self.regions[code].whole(layout) for code in sorted(self.regions)}
-        return {code: counted for code, counted in wholes.items() if counted.ballots}
+        return {code: self.regions[code].whole(layout) for code in sorted(self.regions)}
 
     def by_town(self, region: str) -> dict[str, Counted]:
         """The towns that have ballots, each under one of its spellings, in alphabetical order."""
@@ -124,27 +97,31 @@ async def tally(
 
 
 def _add_unfolded(
-    regions: dict[str, RegionCounters],
+    regions: Regions,
     layout: Layout,
     sums: Sums,
     in_scope: Callable[[PlaceKey], bool],
     have_it: set[Partition | PlaceKey],
 ) -> None:
     """`have_it` are the counters that a fold has already given this stretch."""
-    seen: defaultdict[str, list[Destination]] = defaultdict(list)
+    seen: defaultdict[str, list[tuple[Destination, int]]] = defaultdict(list)
+    marked: defaultdict[str, list[PlaceKey]] = defaultdict(list)
     for label, ballots in sums.labels.items():
         where, place = sums.destinations[label]
         if in_scope(place):
-            seen[where.region].append(where)
-            leads = (regions.get(where.region) or regions.setdefault(where.region, RegionCounters())).leads
-            if (partition := where.partition) not in have_it:
-                leads[partition] = leads.get(partition, 0) + ballots
-    for code, destinations in seen.items():
-        regions[code].listing.include(regions[code].listing.additions(destinations))
-    for place, counts in sums.marks.items():
+            seen[where.region].append((where, ballots))
+    for place in sums.marks:
         if in_scope(place) and place not in have_it:
-            marks = regions[place.region].marks
-            marks[place.locality] = counts.plus(marks.get(place.locality), layout)
+            marked[place.region].append(place)
+    for code, gains in seen.items():
+        region = regions.get(code) or RegionCounters()
+        region.listing.include(region.listing.additions(where for where, _ in gains))
+        for where, ballots in gains:
+            if (partition := where.partition) not in have_it:
+                region.leads[partition] = region.leads.get(partition, 0) + ballots
+        for place in marked[code]:
+            region.marks[place.locality] = sums.marks[place].plus(region.marks.get(place.locality), layout)
+        regions.put(code, region)
 
 
 async def folded_totals(store: Store, board_epoch: int) -> tuple[Epoch, Totals]:
@@ -173,13 +150,26 @@ async def as_folded(store: Store, election: Election, region: str, folded: Epoch
 
 async def _read_counters(
     store: Store, layout: Layout, done: Epoch, codes: list[str], town: str | None
-) -> tuple[dict[str, RegionCounters], _Ahead]:
-    async def read_listing(code: str) -> RegionCounters:
+) -> tuple[Regions, _Ahead]:
+    regions, ahead = Regions(), _Ahead()
+
+    async def read_listing(code: str) -> None:
         directory = Directory(code)
         await directory.read_through(store, done.number)
-        return RegionCounters(directory.listing)
+        regions.put(code, RegionCounters(directory.listing))
 
-    regions = dict(zip(codes, await fan_out(read_listing, codes, store.traits.calls_in_flight), strict=True))
+    await fan_out(read_listing, codes, store.traits.calls_in_flight)
+    for group in in_groups((code, regions.sizes[code]) for code in codes):
+        some = {code: regions[code] for code in group}
+        ahead |= await _fill_in(store, layout, done, some, town)
+        for code, region in some.items():
+            regions.put(code, region)
+    return regions, ahead
+
+
+async def _fill_in(
+    store: Store, layout: Layout, done: Epoch, regions: dict[str, RegionCounters], town: str | None
+) -> _Ahead:
     localities = {
         code: some.listing.localities_of_town(town) if town else some.listing.localities.keys()
         for code, some in regions.items()
@@ -194,7 +184,7 @@ async def _read_counters(
     if not layout.is_plain:
         places = (PlaceKey(code, locality) for code, some in localities.items() for locality in some)
         ahead |= await _read_marks(store, regions, places, done)
-    return regions, ahead
+    return ahead
 
 
 async def _read_leads(
@@ -247,12 +237,12 @@ async def _read_unfolded(
 
 def _verify(result: Tally, expected: dict[str, Counted]) -> None:
     """The running totals are a second count, so a damaged counter cannot pass for a result."""
-    for code, region in result.regions.items():
-        try:
-            agrees = region.whole(result.election.definition.layout) == expected[code]
-        except LookupError:
-            agrees = False
-        if not agrees:
+    try:
+        wholes = result.wholes
+    except LookupError:
+        raise _damaged("", "fits no contest") from None
+    for code, counted in wholes.items():
+        if counted != expected.get(code):
             raise TallyroomError(f"the counters{_of(code)} disagree with the journal: run `tallyroom audit`")
 
 

@@ -3,6 +3,7 @@
 A voter who may cast several has one item for each, numbered from 1 without a gap, under one partition key.
 """
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple, cast
 
@@ -16,6 +17,7 @@ from ballotbox.store import Store
 from tallyroom_kit.tasks import together
 
 PREFIX = "@"
+_RESEND_MARK = re.compile("\t.{32}\t(?=[0-9])")  # A dot is matched twice as fast as a hex digit.
 
 
 def first_voter_keys(pseudonyms: Iterable[Pseudonym]) -> list[Key]:
@@ -29,6 +31,17 @@ def voter_key(pseudonym: Pseudonym, number: int = 1) -> Key:
 
 def voter_key_of(ballot: BallotId) -> Key:
     return voter_key(*pseudonym_and_number(ballot))
+
+
+def voter_keys_of(ballots: list[BallotId]) -> list[Key]:
+    if "#" in "".join(ballots):
+        return list(map(voter_key_of, ballots))
+    return first_voter_keys(cast(list[Pseudonym], ballots))
+
+
+def later_voter_keys(some: list[Key]) -> list[Key]:
+    """Those that are not of a voter's first ballot."""
+    return [key for key in some if "#" in key] if "#" in "".join(some) else []
 
 
 def pseudonym_of(key: Key) -> Pseudonym:
@@ -46,6 +59,25 @@ def voter_values(
     commit = f"{slot.lane}\t{slot.number}\t{nonce}"
     columns = zip(labels, zips, resend_marks, strict=True)
     return [f"{label}\t{zip_code}\t{mark}\t{commit}" for label, zip_code, mark in columns]
+
+
+def without_resend_marks(values: list[str]) -> list[str]:
+    """The items as they would be had no vote come with a request_id."""
+    bare, changed = _RESEND_MARK.subn("\t\t", lines := "\n".join(values))
+    if changed and lines.count("\t") != 5 * len(values):
+        raise ValueError("a voter item does not have six fields")
+    return bare.split("\n") if changed else values
+
+
+def is_of_format_1(value: str) -> bool:
+    return not journal.entry_names_voters(Nonce(value.rpartition("\t")[2]))
+
+
+def as_format_1_lines(values: list[str]) -> tuple[list[Label], list[str], list[str]]:
+    """The labels, the ZIPs, and the items without what an entry of format 1 does not have."""
+    fields = [value.split("\t", 3) for value in values]
+    bare = [f"{label}\t\t\t{commit}" for label, _, _, commit in fields]
+    return cast(list[Label], [some[0] for some in fields]), [some[1] for some in fields], bare
 
 
 class VoterRecord(NamedTuple):

@@ -4,6 +4,8 @@ The candidate is the ballot's lead. The item's value holds the rest of the ballo
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import repeat
+from operator import contains
 from typing import NamedTuple, NewType, cast
 
 from ballotbox.election.layout import Districts, Lead, Marks, Packed, WriteIns
@@ -92,6 +94,13 @@ def shard_of(partition: Partition, number: int) -> Shard:
     return Shard(_sharded(partition, number))
 
 
+def shard_of_label(label: Label) -> Shard:
+    """`Destination.parse(label).shard`, in half the time."""
+    lead, region, locality, *number = label.split("#")
+    partition = Partition(f"{lead}#{region}#{name_key(locality)}")
+    return shard_of(partition, int(number[0])) if number else Shard(partition)
+
+
 def spread(
     labels: list[Label], partitions: list[Partition], shard_numbers: list[int] | None
 ) -> tuple[list[Label], list[Shard]]:
@@ -121,6 +130,10 @@ def vote_keys(shards: Iterable[Shard], zips: Iterable[str], ballots: Iterable[Ba
 
 def is_vote_key(key: Key) -> bool:
     return _SORT_KEY_START in key
+
+
+def are_vote_keys(some: list[Key]) -> bool:
+    return all(map(contains, some, repeat(_SORT_KEY_START)))
 
 
 class VoteKey(NamedTuple):

@@ -1,7 +1,7 @@
 """The table's operations on RocksDB, over bytes. The host calls them one at a time."""
 
 import itertools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import rocksdict
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _FAMILY_OF: dict[str, str] = dict.fromkeys(Kind, "default")
 _FAMILY_OF |= {Kind.VOTE: "votes", Kind.VOTER: "voters", Kind.ENTRY: "journal"}
 _PAGE_BYTES = 1 << 20
+_ITEMS_AT_ONCE = 256
 # Each read of the votes family sorts its unflushed items, so beyond this many a flush is cheaper.
 _UNSORTED_VOTES_MAX = 2000
 _COUNTERS_REMEMBERED_MAX = 750_000
@@ -111,9 +112,26 @@ class Rocks:
         return self._page(items, first, last, descending, limit, cursor)
 
     def scan(self, segment: int, cursor: bytes | None) -> PackedPage:
-        items = self._readable(FAMILIES[segment]).iter()
+        family = self._readable(FAMILIES[segment])
+        if FAMILIES[segment] in ("voters", "votes") and (page := self._full_page(family, cursor)):
+            return page
+        items = family.iter()
         items.seek(cursor or b"")
         return self._page(items, b"", b"\xff", False, 0, cursor)
+
+    @staticmethod
+    def _full_page(family: rocksdict.Rdict, cursor: bytes | None) -> PackedPage | None:
+        """Twice as fast as `_page`, for small items. It cannot tell the end from a read error, so it leaves
+        the last page to `_page`."""
+        found: list[Any] = []
+        items, size = family.items(from_key=cursor + b"\0" if cursor else b""), 0
+        while size < _PAGE_BYTES:
+            some: list[Any] = list(itertools.chain.from_iterable(itertools.islice(items, _ITEMS_AT_ONCE)))
+            if not some:
+                return None
+            found.append(part := (BETWEEN.join(some[::2]), BETWEEN.join(some[1::2])))
+            size += len(part[0]) + len(part[1])
+        return BETWEEN.join(keys for keys, _ in found), BETWEEN.join(values for _, values in found), some[-2]
 
     @staticmethod
     def _page(
