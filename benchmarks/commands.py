@@ -24,7 +24,7 @@ def roll_lines(count: int) -> Iterator[str]:
             yield f"{voter:x},{candidate},{place.region},{place.locality},{place.zip}\n"
 
 
-def _timed(rig: Rig, *words: str) -> tuple[float, float]:
+def timed(rig: Rig, *words: str) -> tuple[float, float]:
     """Seconds, and the most memory that the command and its store's host held."""
     began, most = time.monotonic(), 0.0
     with running(
@@ -56,7 +56,7 @@ def _at_size(engine: str, count: int) -> Iterator[tuple[str, str]]:
             "audit",
             "export",
         ):
-            seconds, mib = _timed(rig, *command.split())
+            seconds, mib = timed(rig, *command.split())
             yield f"{count:,}: {command[:44]}", f"{seconds:.2f} s, {mib:.0f} MiB"
 
 

@@ -5,6 +5,7 @@ import gc
 import io
 import os
 import random
+import signal
 import statistics
 import time
 from collections.abc import Awaitable, Callable, Iterator
@@ -26,7 +27,8 @@ from ballotbox.records.election import Election
 from ballotbox.records.votes import Destination
 from ballotbox.store import Store
 from benchmarks import wrk
-from benchmarks.servers import ELECTION, backend, resident_mib, wait_for_fold
+from benchmarks.commands import timed
+from benchmarks.servers import ELECTION, backend, fetch, resident_mib, wait_for_fold
 from loadtest.geography import Geography
 from loadtest.rig import Rig, Server, scratch_rig
 from tallyroom.cli.main import GC_THRESHOLD
@@ -35,9 +37,11 @@ from tallyroom_kit.tasks import chunks
 _RUNS = 5
 _MILLION = 1_000_000
 _WINDOW_S = 6
+_NATIONAL_VOTES = 155 * _MILLION
+_NATIONAL_WINDOW_S = 20
 
 
-def _stopwatch(
+def stopwatch(
     rig: Rig, work: Callable[[Store, Election], Awaitable[object]], runs: int = _RUNS
 ) -> tuple[float, float]:
     """Median seconds on the clock and of CPU, without the time to start and to open the store."""
@@ -111,14 +115,14 @@ def growth() -> Iterator[tuple[str, str]]:
             filler = _Filler(rig, server, geography)
             filler.fill_to(_MILLION)
             filler.settle()
-            yield f"tally at {filler.stored:,} votes", f"{_stopwatch(rig, tally)[0] * 1000:.0f} ms"
+            yield f"tally at {filler.stored:,} votes", f"{stopwatch(rig, tally)[0] * 1000:.0f} ms"
             filler.fill_to(2 * _MILLION)
             yield f"ingest from {filler.stored:,} votes", f"{(early := filler.load(_WINDOW_S)):,.0f} votes/s"
             filler.fill_to(10 * _MILLION)
             filler.settle()
             yield (
                 f"tally at {filler.stored:,} votes",
-                f"{(ours := _stopwatch(rig, tally)[0]) * 1000:.0f} ms",
+                f"{(ours := stopwatch(rig, tally)[0]) * 1000:.0f} ms",
             )
             with backend("postgres") as port:
                 theirs = uvloop.run(_group_by(port, rig.tally("--by", "city")["rows"]))
@@ -142,8 +146,36 @@ def growth() -> Iterator[tuple[str, str]]:
                 filler.load(seconds)
                 yield (
                     f"fold of a backlog of {filler.stored - before:,} votes",
-                    f"{_stopwatch(rig, _fold, 1)[0]:.2f} s",
+                    f"{stopwatch(rig, _fold, 1)[0]:.2f} s",
                 )
+
+
+def national() -> Iterator[tuple[str, str]]:
+    """A presidential election's votes in one embedded store. It needs about 40 GB in TMPDIR."""
+    geography = Geography()
+    with scratch_rig("embedded") as rig:
+        rig.init(ELECTION)
+        key, vote = (
+            rig.key(),
+            b'{"voter_id":"last","candidate":"bob","state":"NY","city":"Troy","zip":"12180"}',
+        )
+        with rig.serve() as server:
+            filler, rates = _Filler(rig, server, geography), []
+            while filler.stored < _NATIONAL_VOTES:
+                rates.append(filler.load(_NATIONAL_WINDOW_S))
+            average = f"{statistics.mean(rates):,.0f} votes/s, and {rates[-1]:,.0f} at the end"
+            yield f"ingest of {filler.stored:,} votes", average
+            yield "most memory, all processes", f"{filler.most_mib:.0f} MiB"
+            os.killpg(server.process.pid, signal.SIGKILL)
+        began = time.monotonic()
+        with rig.serve() as server:
+            fetch(f"{server.url}/v1/votes", vote, key)
+            yield "from kill -9 to the next vote", f"{time.monotonic() - began:.1f} s"
+            filler = _Filler(rig, server, geography)
+            yield "ingest just after that", f"{filler.load(_WINDOW_S):,.0f} votes/s"
+            filler.settle()
+        yield "tally, start-up included", f"{timed(rig, 'tally')[0]:.2f} s"
+        yield "on disk", f"{sum(file.stat().st_size for file in rig.folder.rglob('*')) / 1e9:.1f} GB"
 
 
 async def _group_by(port: int, rows: list[dict[str, Any]]) -> float:
@@ -182,7 +214,7 @@ def on_dynamodb() -> Iterator[tuple[str, str]]:
     with scratch_rig("dynamodb") as rig:
         rig.init(ELECTION)
         _fill_every_counter(rig, places)
-        _, ours = _stopwatch(rig, tally)
+        _, ours = stopwatch(rig, tally)
         counters: list[str] = [
             Destination(Lead(name), p.region, p.locality).partition
             for p in places

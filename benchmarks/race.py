@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ballotbox.election.places import Place
 from benchmarks import wrk
+from benchmarks.ballots import TWENTY_CONTESTS, LongElection
 from benchmarks.servers import ELECTION, cpu_seconds, peer, wait_for_fold
 from loadtest.geography import Geography
 from loadtest.rig import scratch_rig
@@ -28,13 +29,15 @@ class Heat(NamedTuple):
     on_dynamodb: bool  # The emulator is the bottleneck there, so the figure is per gateway CPU-second.
     peers: tuple[str, ...]
     target: float
+    long_ballots: LongElection | None = None
 
 
 HEATS = {
     "single": Heat(1, 256, False, ("redis", "postgres", "grouped"), 1.2),
-    "batch": Heat(1000, 8, False, ("redis", "postgres"), 2),
-    "dynamodb-single": Heat(1, 256, True, ("dynamodb",), 8),
-    "dynamodb-batch": Heat(200, 4, True, ("dynamodb",), 30),
+    "batch": Heat(1000, 8, False, ("redis", "postgres"), 2.3),
+    "ballots": Heat(1000, 8, False, ("jsonb",), 2.5, TWENTY_CONTESTS),
+    "dynamodb-single": Heat(1, 256, True, ("dynamodb",), 16),
+    "dynamodb-batch": Heat(200, 4, True, ("dynamodb",), 45),
 }
 
 
@@ -43,7 +46,7 @@ def run(name: str, heat: Heat, bodies: list[str], seconds: int) -> tuple[float, 
     with contextlib.ExitStack() as stack:
         if name == "tallyroom":
             rig = stack.enter_context(scratch_rig("dynamodb" if heat.on_dynamodb else "embedded"))
-            rig.init(ELECTION)
+            rig.init(heat.long_ballots.file() if heat.long_ballots else ELECTION)
             key, (url, process, _) = rig.key(), stack.enter_context(rig.serve())
         else:
             key, (url, process) = "none", stack.enter_context(peer(name))
@@ -80,7 +83,7 @@ def main() -> int:
     short = False
     for title in args.heats or HEATS:
         heat = HEATS[title]
-        bodies = wrk.vote_bodies(_places(args.zips), heat.votes_per_request)
+        bodies = wrk.vote_bodies(_places(args.zips), heat.votes_per_request, election=heat.long_ballots)
         runners = [*(["empty"] if title == "single" else []), *heat.peers, "tallyroom"]
         rounds = [
             {name: run(name, heat, bodies, args.seconds) for name in runners} for _ in range(args.rounds)

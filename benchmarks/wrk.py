@@ -11,6 +11,7 @@ import msgspec
 
 from ballotbox.api.messages import Batch, Vote
 from ballotbox.election.places import Place
+from benchmarks.ballots import LongElection
 from tallyroom_kit.errors import TallyroomError
 
 _HERE = Path(__file__).parent
@@ -29,7 +30,12 @@ class Outcome(msgspec.Struct):
         return self.requests / self.seconds
 
 
-def vote_bodies(places: list[Place], votes_per_request: int, voters_are_new: bool = True) -> list[str]:
+def vote_bodies(
+    places: list[Place],
+    votes_per_request: int,
+    voters_are_new: bool = True,
+    election: LongElection | None = None,
+) -> list[str]:
     mark = "-@" if voters_are_new else ""
     votes = [
         Vote(
@@ -41,6 +47,8 @@ def vote_bodies(places: list[Place], votes_per_request: int, voters_are_new: boo
         )
         for p in places
     ]
+    if election:
+        votes = list(election.votes(places, mark))
     if votes_per_request == 1:
         return [msgspec.json.encode(vote).decode() for vote in votes]
     starts = range(0, len(votes), votes_per_request)
