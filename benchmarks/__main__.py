@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import board, commands, counting, voting
+from benchmarks import board, commands, counting, importing, ranked, voting, wide
 from tallyroom_kit.errors import TallyroomError
 
 SECTIONS = {
@@ -12,11 +12,16 @@ SECTIONS = {
     "board": board.reading,
     "growth": counting.growth,
     "tally-dynamodb": counting.on_dynamodb,
+    "import": importing.beside_databases,
+    "ranked": ranked.counts,
+    "long-ballots": wide.long_ballots,
+    "national": counting.national,
 }
+_ONLY_BY_NAME = {"national"}  # It fills 40 GB.
 
 if unknown := set(sys.argv[1:]) - SECTIONS.keys():
     sys.exit(f"there is no section {min(unknown)}: choose from {', '.join(SECTIONS)}")
-for name in sys.argv[1:] or SECTIONS:
+for name in sys.argv[1:] or [name for name in SECTIONS if name not in _ONLY_BY_NAME]:
     print(f"\n{name}", flush=True)
     try:
         for what, figure in SECTIONS[name]():

@@ -16,13 +16,13 @@ class LongElection(NamedTuple):
     everywhere: int
     districts: int = 0
 
-    def _contests(self) -> dict[str, list[str]]:
+    def contests(self) -> dict[str, list[str]]:
         count = self.everywhere + 5 * self.districts
         return {f"contest-{n}": [f"name-{n}-{k}" for k in range(2 + n % 5)] for n in range(count)}
 
     def file(self) -> str:
         lines = ['name = "Race"', 'results = "live"']
-        for number, (contest, names) in enumerate(self._contests().items(), -self.everywhere):
+        for number, (contest, names) in enumerate(self.contests().items(), -self.everywhere):
             candidates = ", ".join(f'{{ id = "{name}", name = "{name}" }}' for name in names)
             lines += [
                 "[[contests]]",
@@ -35,7 +35,7 @@ class LongElection(NamedTuple):
 
     def votes(self, places: list[Place], id_ending: str = "") -> Iterator[Vote]:
         """A place lies in one district."""
-        contests = list(self._contests().items())
+        contests = list(self.contests().items())
         for place in places:
             ballot, districts = contests[: self.everywhere], None
             if self.districts:

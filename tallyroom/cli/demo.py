@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import sys
 import time
-from collections import Counter
 from typing import Literal
 
 import msgspec
@@ -12,20 +11,20 @@ import msgspec
 from ballotbox.api.client import Client
 from ballotbox.api.messages import Vote
 from loadtest import night
-from loadtest.replay import as_votes, differences, keyed, send, tallied
+from loadtest.replay import send
 from loadtest.rig import scratch_rig
 from tallyroom.cli.catalogue import command
 from tallyroom.cli.rehearsals import clean_up_on_signals
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.terminal import progress_bar, say
 
-_VOTES = {"embedded": 200_000, "dynamodb": 20_000}
+_VOTES = {"embedded": 100_000, "dynamodb": 10_000}
 _WATCHED_S = 45
 _UNWATCHED_S = 5
 _BATCHES = 200
 _REPEATS = 500
-_VISITOR_TOWN = "visitorville"
-_VISITOR_ROLL = f"voter_id,state,city,zip\nvisitor,CA,{_VISITOR_TOWN.title()},90001\n"
+_VISITOR_TOWN = "Visitorville"
+_VISITOR_ROLL = f"voter_id,state,city,zip\nvisitor,CA,{_VISITOR_TOWN},90001\n"
 
 
 @command("demo", "Rehearsing")
@@ -37,7 +36,7 @@ async def demo(*, engine: Literal["embedded", "dynamodb"] = "embedded") -> None:
     """
     clean_up_on_signals()
     watched = sys.stdout.isatty()
-    cells = night.night(_VOTES[engine])
+    votes = night.night(_VOTES[engine])
     with scratch_rig(engine) as rig:
         rig.init(night.ELECTION)
         with rig.serve() as server:
@@ -46,15 +45,16 @@ async def demo(*, engine: Literal["embedded", "dynamodb"] = "embedded") -> None:
             )
             say(f"Results page:  {server.url}/", f"Voting link:   {link}", "")
             async with Client(server.url, rig.key()) as gateway:
-                info = await gateway.election()
-                await _play(gateway, list(as_votes(cells)), _WATCHED_S if watched else _UNWATCHED_S)
+                await _play(gateway, votes, _WATCHED_S if watched else _UNWATCHED_S)
             say(*rig.run("tally").splitlines(), "")
-            counted = tallied(rig.tally("--by", "city"))
-            sent = keyed(Counter(cells), info.definition())
-            if found := [line for line in differences(sent, counted) if not line.startswith(_VISITOR_TOWN)]:
-                raise TallyroomError(f"the tally is not what was sent: {found[0]}")
+            counted, sent = night.tallied(rig.tally("--by", "city")), night.counted_by_hand(votes)
+            for cell in sorted({*counted, *sent}):
+                if counted[cell] != sent[cell] and _VISITOR_TOWN not in cell:
+                    raise TallyroomError(
+                        f"the tally has {counted[cell]} for {cell}, and {sent[cell]} were sent"
+                    )
             say(
-                f"Checked: the tally equals the {len(cells):,} votes sent, in every town.",
+                f"Checked: the tally equals the {len(votes):,} ballots sent, in every contest and town.",
                 f"{_REPEATS} resends and {_REPEATS} second votes changed nothing.",
             )
             if watched:
