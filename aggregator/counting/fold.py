@@ -27,7 +27,7 @@ from ballotbox.records.polls import read_polls
 from ballotbox.records.totals import Totals, read_totals, write_totals
 from ballotbox.records.votes import Destination, Label
 from ballotbox.store import Store, encoded
-from tallyroom_kit.errors import Unavailable
+from tallyroom_kit.errors import TallyroomError, Unavailable
 from tallyroom_kit.tasks import fan_out
 
 EPOCH_VOTES_ENOUGH = 5_000_000  # Cuts a long backlog into epochs that each show progress.
@@ -132,7 +132,12 @@ class Folder:
         gains = {counters.marks_counter_key(place): counts for place, counts in sums.marks.items()}
         stored, values = await self._store.get(list(gains), Kind.MARKS_COUNTER), {}
         for key, gain in gains.items():
-            counts, reached = counters.marks_and_epoch(stored.get(key))
+            try:
+                counts, reached = counters.checked_marks_and_epoch(stored.get(key), self._layout)
+            except ValueError:
+                raise TallyroomError(
+                    "a marks counter is unreadable: run `tallyroom fold --rebuild`"
+                ) from None
             if reached < epoch.number:
                 values[key] = counters.marks_counter_value(gain.plus(counts, self._layout), epoch.number)
         await self._store.advance(values, epoch.number)

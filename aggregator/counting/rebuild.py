@@ -28,7 +28,7 @@ class _Right:
         self._layout = layout
         self._ends: list[int] = []
         self._leads: Counter[Key] = Counter()
-        self._marks: dict[Key, MarkCounts] = {}
+        self.marks: dict[Key, MarkCounts] = {}
 
     async def read_to(self, store: Store, ends: list[int]) -> None:
         await read_between(store, self._ends, ends, (sums := Sums(self._layout)).take)
@@ -37,13 +37,13 @@ class _Right:
             self._leads[counters.lead_counter_key(sums.destinations[label][0].partition)] += ballots
         for place, counts in sums.marks.items():
             key = counters.marks_counter_key(place)
-            self._marks[key] = counts.plus(self._marks.get(key), self._layout)
+            self.marks[key] = counts.plus(self.marks.get(key), self._layout)
 
     def values(self) -> dict[Kind, dict[Key, Callable[[int], str]]]:
         """Each counter's value, given the epoch that it is stamped with."""
         return {
             Kind.LEAD_COUNTER: {key: partial(stamped, ballots) for key, ballots in self._leads.items()},
-            Kind.MARKS_COUNTER: {k: partial(counters.marks_counter_value, n) for k, n in self._marks.items()},
+            Kind.MARKS_COUNTER: {k: partial(counters.marks_counter_value, n) for k, n in self.marks.items()},
         }
 
 
@@ -52,6 +52,7 @@ async def rebuild_counters(store: Store, election: Election) -> list[str]:
     repaired = {keys.TOTALS} if await _rebuild_totals(store, election) else set[str]()
     folder, right, checked = Folder(store, election), _Right(election.definition.layout), set[Key]()
     for _ in range(_ROUNDS_MAX):
+        repaired |= await _replace_unusable_marks(store, election.definition.layout, right)
         done = await folder.fold()
         await right.read_to(store, done.ends)
         unchecked = 0
@@ -74,6 +75,35 @@ async def rebuild_counters(store: Store, election: Election) -> list[str]:
             await folder.renew_board(done)
             return sorted(repaired)
     raise TallyroomError("other folders keep changing the counters: stop them, and run this again")
+
+
+async def _replace_unusable_marks(store: Store, layout: Layout, right: _Right) -> set[str]:
+    """A fold adds to what a marks counter holds, so it stops at one that it cannot read.
+
+    Such a counter goes back to the last done epoch. If another folder has passed it by, it is then wrong but
+    usable, and the check that follows the fold finds that.
+    """
+    done, unfinished = await last_done_epoch(store), Sums(layout)
+    await right.read_to(store, done.ends)
+    for newest in (await newest_epochs(store))[:1]:
+        await read_between(store, done.ends, newest.ends, unfinished.take)
+    counts = (
+        dict.fromkeys(map(counters.marks_counter_key, unfinished.marks), MarkCounts((), [])) | right.marks
+    )
+    stored = await store.get(list(counts), Kind.MARKS_COUNTER)
+    unusable = [key for key, value in stored.items() if not _is_usable(value, layout)]
+    for key in unusable:
+        value = counters.marks_counter_value(counts[key], done.number)
+        await store.swap(key, stored[key], value, Kind.MARKS_COUNTER)
+    return set(map(keys.partition_of, unusable))
+
+
+def _is_usable(marks_counter: str, layout: Layout) -> bool:
+    try:
+        counters.checked_marks_and_epoch(marks_counter, layout)
+    except ValueError:
+        return False
+    return True
 
 
 def _epoch_of(value: str | None) -> int:
@@ -103,4 +133,8 @@ async def _rebuild_totals(store: Store, election: Election) -> bool:
     await write_totals(
         store, done, Totals(sums.by_region(), dict(sums.channels), timeline, sums.lane_digests)
     )
+    try:
+        await read_totals(store, done)
+    except TotalsLost:  # A damaged page claims a later epoch, and no write goes over that.
+        raise TallyroomError("the totals are too damaged to be rebuilt: run `tallyroom recover`") from None
     return True

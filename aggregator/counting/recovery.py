@@ -21,7 +21,7 @@ _FOLDED_PREFIXES = (keys.EPOCHS, keys.TOTALS, keys.BOARD, keys.DIRECTORY_PREFIX,
 
 async def mend(store: Store, election: Election, findings: Findings) -> None:
     """If this is cut short, a new survey finds whatever is left to do."""
-    while findings.changes:  # Where a voter has several ballots, closing a gap takes another round.
+    while findings.changes:  # Where a voter has several ballots, renumbering them takes further rounds.
         for kind, changes in findings.changes:
             await store.overwrite(changes, kind)
         if election.definition.votes_per_voter == 1:

@@ -183,7 +183,7 @@ async def _fill_in(
     ahead = await _read_leads(store, regions, partitions, done)
     if not layout.is_plain:
         places = (PlaceKey(code, locality) for code, some in localities.items() for locality in some)
-        ahead |= await _read_marks(store, regions, places, done)
+        ahead |= await _read_marks(store, layout, regions, places, done)
     return ahead
 
 
@@ -204,13 +204,13 @@ async def _read_leads(
 
 
 async def _read_marks(
-    store: Store, regions: dict[str, RegionCounters], places: Iterable[PlaceKey], done: Epoch
+    store: Store, layout: Layout, regions: dict[str, RegionCounters], places: Iterable[PlaceKey], done: Epoch
 ) -> _Ahead:
     wanted, ahead = {counters.marks_counter_key(place): place for place in places}, _Ahead()
     for key, value in (await store.get(list(wanted), Kind.MARKS_COUNTER)).items():
         place = wanted[key]
         try:
-            counts, epoch = counters.marks_and_epoch(value)
+            counts, epoch = counters.checked_marks_and_epoch(value, layout)
         except ValueError:
             raise _damaged(place.region, "is unreadable") from None
         if counts:

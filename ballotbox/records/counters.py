@@ -5,6 +5,7 @@ counts ballots by their lead. Each place also has one *marks counter*, which hol
 marks as one value. So a fold writes once for a place, however many contests there are.
 """
 
+import contextlib
 from collections.abc import Iterable
 from operator import add
 from typing import cast
@@ -90,6 +91,15 @@ def marks_and_epoch(value: str | None) -> tuple[MarkCounts | None, int]:
         return None, 0
     counts, epoch = unstamped(value)
     return _decode_marks(counts), epoch
+
+
+def checked_marks_and_epoch(value: str | None, layout: Layout) -> tuple[MarkCounts | None, int]:
+    """Raises `ValueError` for one that cannot be of this election, too."""
+    counts, epoch = marks_and_epoch(value)
+    with contextlib.suppress(IndexError):
+        if counts is None or len(counts.counts) == sum(map(layout.widths.__getitem__, counts.sections)):
+            return counts, epoch
+    raise ValueError("its counts do not fit its contests")
 
 
 class Counted(msgspec.Struct, array_like=True):

@@ -18,6 +18,7 @@ from tallyroom_kit.tasks import together
 
 PREFIX = "@"
 _RESEND_MARK = re.compile("\t.{32}\t(?=[0-9])")  # A dot is matched twice as fast as a hex digit.
+REQUEST_CHARACTERS = 16  # Where a voter has several ballots, this much of a resend mark names the request.
 
 
 def first_voter_keys(pseudonyms: Iterable[Pseudonym]) -> list[Key]:

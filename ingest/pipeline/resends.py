@@ -6,11 +6,10 @@ voter and `request_id` alone, since a log-in token may be renewed between two co
 mark then names the request, and the second half covers the ballot.
 """
 
+from ballotbox.records.voters import REQUEST_CHARACTERS
 from ballotbox.records.votes import vote_values
 from ballotbox.secret import Keyring, ResendMark, is_anonymous
 from ingest.pipeline.batch import CheckedBatch, Verdict
-
-_HALF = 16
 
 
 def resend_marks(
@@ -29,12 +28,15 @@ def resend_marks(
     if not several:
         return whole
     requests = keyring.resend_marks([f"{r}\0{p}" for r, p in zip(request_ids, batch.pseudonyms, strict=True)])
-    return [ResendMark(request[:_HALF] + rest[:_HALF]) for request, rest in zip(requests, whole, strict=True)]
+    return [
+        ResendMark(request[:REQUEST_CHARACTERS] + rest[:REQUEST_CHARACTERS])
+        for request, rest in zip(requests, whole, strict=True)
+    ]
 
 
 def judged(mark: ResendMark, stored: tuple[ResendMark, ...], ballots_allowed: int) -> Verdict | None:
     """What these stored ballots of a voter mean for another one. None if they leave room for it."""
     for number, other in enumerate(stored if mark else (), 1):
-        if other[:_HALF] == mark[:_HALF]:
+        if other[:REQUEST_CHARACTERS] == mark[:REQUEST_CHARACTERS]:
             return Verdict("resent" if other == mark else "changed", stored, number)
     return Verdict("already_voted", stored) if len(stored) >= ballots_allowed else None

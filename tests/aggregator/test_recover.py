@@ -1,16 +1,23 @@
-"""A restored table can hold any part of a commit, and `recover` makes each vote whole or absent."""
+"""A restored table can hold any part of a commit, and `recover` makes each vote whole or absent.
+
+tests/simulation/test_recovery.py has the other kinds of election, and cuts `recover` short at every write.
+"""
 
 import random
 
+import boto3
 import pytest
 
 from aggregator.audit.comparison import audit
 from aggregator.counting.recovery import mend
-from ballotbox.records import keys
+from ballotbox.engines.table import Kind
+from ballotbox.records import keys, voters
+from ballotbox.records.election import raise_format
+from ballotbox.records.kinds import kind_of_key
+from ballotbox.records.votes import VoteKey, is_vote_key
 from ballotbox.survey import survey
-from tests.aggregator.test_audit import tamper
-from tests.frozen import dump_table, load_table, thaw
-from tests.helpers import LIVE, all_items, call, cast, import_votes, open_store, refusal, vote, votes
+from tests.frozen import dump_table, load_table, table_name, thaw
+from tests.helpers import LIVE, all_items, call, cast, open_store, refusal, vote, votes
 
 
 def test_a_restored_table_takes_no_vote_until_its_commits_are_whole(dynamodb):
@@ -22,11 +29,13 @@ def test_a_restored_table_takes_no_vote_until_its_commits_are_whole(dynamodb):
     with dynamodb.serve() as server:
         for one in sent:
             cast(server.url, key, [one])
+    dynamodb.run("fold", "--once")
 
     def is_lost(item):
         is_voter, is_vote = item["SK"]["S"] == "voter", item["SK"]["S"].startswith("zip#")
         town = item["payload"]["S"].lower() if is_voter else item["PK"]["S"]
-        return (is_voter and "buffalo" not in town) or (is_vote and "albany" not in town)
+        is_last_entry = item["PK"]["S"].startswith("!journal") and "Cohoes" in item["payload"]["S"]
+        return (is_voter and "buffalo" not in town) or (is_vote and "albany" not in town) or is_last_entry
 
     load_table(dynamodb, [item for item in dump_table(dynamodb) if not is_lost(item)])
     for command in (["serve", "--port", "0"], ["tally"], ["close"]):
@@ -61,34 +70,41 @@ def test_recover_stops_the_servers_of_a_table_that_was_damaged_in_place(dynamodb
     with dynamodb.serve() as server:
         cast(server.url, key, votes(5))
         voter = next(item for item in dump_table(dynamodb) if item["SK"]["S"] == "voter")
-        tamper(dynamodb, {keys.key(voter["PK"]["S"], "voter"): None})
+        boto3.client("dynamodb").delete_item(
+            TableName=table_name(dynamodb), Key={"PK": voter["PK"], "SK": voter["SK"]}
+        )
         dynamodb.run("recover", "--yes")
         assert server.process.wait(60) == 1
     assert "Recounted 5 votes" in dynamodb.run("audit")
 
 
-@pytest.mark.parametrize("closed", [False, True])
-async def test_whatever_items_are_lost_every_vote_with_a_voter_or_a_vote_item_is_kept(embedded, closed):
-    embedded.init(LIVE)
-    for city in ("Albany", "Troy", "Cañon City"):
-        import_votes(embedded, votes(4, city=city) + votes(3, "bob", city=city))
-    embedded.run("close") if closed else embedded.run("fold", "--once")
+@pytest.mark.parametrize("name", ["crashed", "released"])
+async def test_whatever_a_format_1_store_loses_every_vote_with_a_voter_or_a_vote_item_is_kept(embedded, name):
+    thaw(embedded, name)
     async with open_store(embedded) as (store, election):
+        election = await raise_format(store, election)
         whole = await all_items(store)
-        for seed in range(40):
-            dice = random.Random(seed)
-            share, spared = dice.choice([0.05, 0.3, 0.7]), (keys.ELECTION, keys.LOG)
+        for seed, share in enumerate([0.002, 0.05, 0.3, 0.7]):
+            dice, spared = random.Random(seed), (keys.ELECTION_PARTITION, keys.LOG)
             left = {
                 key: value for key, value in whole.items() if key.startswith(spared) or dice.random() > share
             }
-            await store.overwrite(dict.fromkeys(await all_items(store)) | left)
-            voters = {keys.pseudonym_of(key) for key in left if key.startswith(keys.VOTER_PREFIX)}
-            voters |= {keys.zip_and_pseudonym(key)[1] for key in left if keys.VOTE_MARK in key}
+            await overwrite(store, dict.fromkeys(await all_items(store)) | left)
+            traced = {voters.ballot_of(key) for key in left if kind_of_key(key) == Kind.VOTER}
+            traced |= {VoteKey.parse(key).ballot for key in left if is_vote_key(key)}
 
-            await mend(store, election, findings := await survey(store))
+            findings = await survey(store, election.definition)
+            assert findings.votes == len(traced), seed
+            writes = [item for _, changes in findings.changes for item in changes.items()]
+            await overwrite(store, dict(writes[: dice.randrange(len(writes))]))  # A run that was cut short.
+            await mend(store, election, findings := await survey(store, election.definition))
             result = await audit(store, election, lambda _: lambda _: None)
-            assert (result.differences, result.final) == ({}, closed), seed
-            assert result.votes == findings.votes == len(voters), seed
-            kept = {key for key in await all_items(store) if keys.VOTE_MARK in key}
-            assert kept <= whole.keys(), seed
-            assert not (await survey(store)).changes, seed
+            assert (result.differences, result.final) == ({}, name == "released"), seed
+            assert result.votes == findings.votes == len(traced), seed
+            assert set(filter(is_vote_key, await all_items(store))) <= whole.keys(), seed
+            assert not (await survey(store, election.definition)).changes, seed
+
+
+async def overwrite(store, items):
+    for kind in Kind:
+        await store.overwrite({key: value for key, value in items.items() if kind_of_key(key) == kind}, kind)

@@ -28,7 +28,7 @@ class Database:
         self.items = {}
         self.happened = Counter()
         self._dice = dice
-        self._watcher = watcher
+        self.watcher = watcher
         self._partitions = defaultdict(dict)
         self._segments = [{} for _ in range(traits.scan_segments)]
         self._locked = set()
@@ -41,10 +41,18 @@ class Database:
         return self._segments[number]
 
     def put(self, key, value):
-        self._watcher.item_written(key, value)
+        self.watcher.item_written(key, value)
+        self.overwrite(key, value)
+
+    def overwrite(self, key, value):
+        """Past the ledger, as damage and `recover` write. None deletes the item."""
         partition = keys.partition_of(key)
         segment = self._segments[zlib.crc32(partition.encode()) % len(self._segments)]
-        self.items[key] = self._partitions[partition][key] = segment[key] = value
+        for items in self.items, self._partitions[partition], segment:
+            if value is None:
+                items.pop(key, None)
+            else:
+                items[key] = value
 
     def swap(self, key, old, new, fate, reply):
         if key in self._locked or fate.refusal:
@@ -64,7 +72,7 @@ class Database:
         }
         assert len(writes) == 2 * len(commit.voter_keys) + 1, "a transaction names an item twice"
         assert len(commit.voter_keys) <= self.traits.votes_per_commit, "a transaction is too large"
-        self._watcher.votes_committed(commit.vote_keys)
+        self.watcher.votes_committed(commit.vote_keys)
         if fate.error == "late":
             self.happened["commit landed late"] += 1
         if fate.twice:
