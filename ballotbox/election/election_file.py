@@ -23,6 +23,8 @@ CONTESTS_MAX = 1000
 CANDIDATES_MAX = 100
 CANDIDATES_IN_ALL_MAX = 5000
 ELECTOR_AREAS_MAX = 1000
+# One place's counts are one item, of at most 400 KB. Each elector district has a count for every option.
+ELECTOR_DISTRICT_COUNTS_MAX = 25_000
 VOTES_PER_VOTER_MAX = 100
 _ELECTORS_MAX = 1_000_000
 _FILE_BYTES_MAX = 8 << 20
@@ -225,6 +227,13 @@ def _check_together(definition: Definition) -> None:
     if sum(len(contest.electors) for contest in definition.contests) > 2 * ELECTOR_AREAS_MAX:
         raise TallyroomError(
             f"all contests' electors together name more than {2 * ELECTOR_AREAS_MAX:,} places"
+        )
+    regions = definition.places.regions.keys()
+    counts = sum(len(contest.electors.keys() - regions) * contest.options for contest in definition.contests)
+    if counts > ELECTOR_DISTRICT_COUNTS_MAX:
+        raise TallyroomError(
+            f"the elector districts need {counts:,} counts, and the most is {ELECTOR_DISTRICT_COUNTS_MAX:,}:"
+            " each needs one for every candidate of its contest, and three more"
         )
     on_all = sum(not contest.districts for contest in definition.contests)
     areas = Counter(area for contest in definition.contests for area in contest.districts)

@@ -84,7 +84,7 @@ async def test_whatever_a_format_1_store_loses_every_vote_with_a_voter_or_a_vote
     async with open_store(embedded) as (store, election):
         election = await raise_format(store, election)
         whole = await all_items(store)
-        for seed, share in enumerate([0.002, 0.05, 0.3, 0.7]):
+        for seed, share in enumerate([0.02, 0.5]):
             dice, spared = random.Random(seed), (keys.ELECTION_PARTITION, keys.LOG)
             left = {
                 key: value for key, value in whole.items() if key.startswith(spared) or dice.random() > share

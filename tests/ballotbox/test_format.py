@@ -5,7 +5,15 @@ import json
 
 import pytest
 
+from aggregator.audit.comparison import audit
+from aggregator.counting.fold import Folder
+from aggregator.counting.phases import close
+from aggregator.counting.tally import tally
+from ballotbox.engines.table import Kind
 from ballotbox.records import keys
+from ballotbox.records.election import raise_format
+from ballotbox.records.journal import read_tail
+from ballotbox.records.polls import read_polls
 from tests.frozen import thaw
 from tests.helpers import LIVE, call, open_store, refusal, vote
 
@@ -45,6 +53,34 @@ def test_an_open_election_keeps_its_votes_keys_and_tokens_and_takes_more(request
     assert rows(rig) == sorted([["CO", "Cañon City", "alice", 1], *facts["votes"]])
     assert "Recounted 1,232 votes" in rig.run("audit")
     assert "Made-up station" in rig.run("status")
+
+
+@pytest.mark.parametrize("died", ["before its first write", "after its last write"])
+async def test_an_epoch_that_format_1_left_unfinished_is_finished_once(embedded, died):
+    totals = {}
+    for state, _, candidate, count in thaw(embedded, "crashed")["votes"]:
+        totals.setdefault(state, [0, 0, 0])[["alice", "bob", "carol"].index(candidate)] += count
+
+    async def expect_the_true_count():
+        regions = (await tally(store, election)).by_region()
+        assert {state: counted.sections[0][3:] for state, counted in regions.items()} == totals
+        assert not (await audit(store, election, lambda _: lambda _: None)).differences
+
+    async with open_store(embedded) as (store, election):
+        key, value = await store.last(keys.EPOCHS)
+        epoch = json.loads(value) | {"done": False}
+        if died == "before its first write":
+            ends, _ = await read_tail(store, epoch["ends"], (await read_polls(store)).lanes, lambda _: None)
+            assert ends != epoch["ends"]
+            epoch |= {"number": epoch["number"] + 1, "ends": ends, "totals": totals}
+            key = keys.key(keys.EPOCHS, keys.numbered(epoch["number"]))
+        await store.overwrite({key: json.dumps(epoch)}, Kind.RECORD)
+        await expect_the_true_count()
+        election = await raise_format(store, election)
+        assert (await Folder(store, election).fold()).number == epoch["number"]
+        await expect_the_true_count()
+        assert (await close(store, election)).ballots == 1231
+        await expect_the_true_count()
 
 
 def test_a_released_election_is_still_final_and_public(embedded):

@@ -18,10 +18,14 @@ def item_bytes(attributes):
     )
 
 
+def written_bytes(call: Call) -> list[int]:
+    items = (a.get("Item") or a["Key"] | a.get("ExpressionAttributeValues", {}) for a in call.actions)
+    return list(map(item_bytes, items))
+
+
 def write_units(call: Call) -> list[int]:
     """For each action: a unit for each kilobyte begun, and twice that in a transaction."""
-    items = (a.get("Item") or a["Key"] | a.get("ExpressionAttributeValues", {}) for a in call.actions)
-    return [math.ceil(item_bytes(item) / 1024) * (2 if call.is_transaction else 1) for item in items]
+    return [math.ceil(size / 1024) * (2 if call.is_transaction else 1) for size in written_bytes(call)]
 
 
 def read_units(call: Call, items) -> float:
@@ -38,20 +42,26 @@ def read_units(call: Call, items) -> float:
 class Meter:
     """The bill so far. A call that is refused whole, by a throttle or an outage, is free.
 
-    write_units      by "commit" (transactions of Puts), "fold" (counters, epochs, directory, totals,
+    write_units      by "commit" (transactions of votes), "fold" (counters, epochs, directory, totals,
                      checkpoints, board and lease) and "other". Cancelled transactions and failed conditions
                      are included.
     cancelled_units  the part of `write_units` that wrote nothing, by the same words.
     read_units       by "voters" (batch reads of voter items), "get" (other batch reads), "query" and "scan".
     calls            requests received, by `Call.kind`.
+    largest_item, largest_transaction   in bytes, of all that were sent.
     """
 
     write_units: Counter[str] = field(default_factory=Counter)
     cancelled_units: Counter[str] = field(default_factory=Counter)
     read_units: Counter[str] = field(default_factory=Counter)
     calls: Counter[str] = field(default_factory=Counter)
+    largest_item: int = 0
+    largest_transaction: int = 0
 
     def charge_write(self, call: Call, units: int, applied: bool):
+        sizes = written_bytes(call)
+        self.largest_item = max(self.largest_item, *sizes)
+        self.largest_transaction = max(self.largest_transaction, sum(sizes) * call.is_transaction)
         by_fold = call.kind == "counters" or call.written[0][0].startswith(_FOLD_PARTITIONS)
         account = "commit" if call.kind == "commit" else "fold" if by_fold else "other"
         self.write_units[account] += units

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict, deque
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from tests import long_ballots
 from tests.helpers import Answer, vote
 
 _CITIES = [("TX", "Houston")] * 6 + [("TX", "Waco"), ("NY", "Albany"), ("VT", "Barre"), ("NY", "Troy")]
@@ -21,9 +22,11 @@ _CANDIDATES = ["alice", "alice", "alice", "bob", "carol"]
 class Ballot:
     """No two share a ZIP, so a scan of the table shows exactly which were stored."""
 
-    vote: dict[str, str]
+    vote: dict
+    filled: long_ballots.Filled | None = None
     answers: list[str] = field(default_factory=list)  # accepted, already_voted, closed or unknown.
     receipts: set[str] = field(default_factory=set)
+    remaining: set[int] = field(default_factory=set)  # As told with "accepted".
 
     @property
     def stands(self):
@@ -36,18 +39,25 @@ class Ballot:
         return self.stands or not self.answers or "unknown" in self.answers
 
     @property
-    def place(self):
-        return self.vote["state"], self.vote["city"], self.vote["candidate"]
+    def lead(self):
+        return self.filled.lead if self.filled else self.vote["candidate"]
+
+    def marks(self):
+        """Each as `contest mark`."""
+        marks = self.filled.marks() if self.filled else [f"main {self.lead}"]
+        return [mark for mark in marks if " NY-" not in mark]
 
 
 class Ledger:
-    def __init__(self, seed, key, addresses):
+    def __init__(self, seed, key, addresses, is_long=False, ballots_allowed=1):
+        self._is_long, self._allowed = is_long, ballots_allowed
         self.ballots: list[Ballot] = []
         self.stop = threading.Event()
         self._key, self._addresses = key, addresses
         self._dice = random.Random(seed)
         self._voters = itertools.count()
         self._requests: deque[list[Ballot]] = deque()
+        self._fans = {f"v-{next(self._voters)}": 0 for _ in range(3)}  # How many ballots each has filled.
         self._lock = threading.Lock()
 
     def standing(self):
@@ -66,7 +76,7 @@ class Ledger:
     def _next_request(self):
         with self._lock:
             if not self._requests:
-                self._plan_requests()
+                (self._plan_requests if self._allowed == 1 else self._plan_requests_of_fans)()
             return self._requests.popleft()
 
     def _plan_requests(self):
@@ -79,12 +89,32 @@ class Ledger:
                 (first if chance < 0.05 else rival).append(self._ballot(voter, with_request_id=True))
         self._requests.extend(filter(None, [first, rival]))
 
+    def _plan_requests_of_fans(self):
+        """A few voters at a time go on past their limit, and now and then change a request's ballot."""
+        first, changed = [], []
+        for _ in range(self._dice.choice([1] * 6 + [3, 3, 8])):
+            fan = self._dice.choice(list(self._fans))
+            first.append(self._ballot(fan, with_request_id=True))
+            if self._dice.random() < 0.1:
+                changed.append(self._ballot(fan, with_request_id=True))
+                changed[-1].vote["request_id"] = first[-1].vote["request_id"]
+            self._fans[fan] += 1
+            if self._fans[fan] > self._allowed + 3:
+                del self._fans[fan]
+                self._fans[f"v-{next(self._voters)}"] = 0
+        self._requests.extend(filter(None, [first, changed]))
+
     def _ballot(self, voter, with_request_id):
         number = len(self.ballots)
         more = {"request_id": f"r-{number}"} if with_request_id else {}
         candidate, (state, city) = self._dice.choice(_CANDIDATES), self._dice.choice(_CITIES)
-        self.ballots.append(Ballot(vote(voter, candidate, state, city, f"{10000 + number}", **more)))
-        return self.ballots[-1]
+        ballot = Ballot(vote(voter, candidate, state, city, f"{10000 + number}", **more))
+        if self._is_long:
+            ballot.filled = long_ballots.fill(self._dice, state)
+            ballot.vote |= ballot.filled.fields
+            del ballot.vote["candidate"]
+        self.ballots.append(ballot)
+        return ballot
 
     def send_until_answered(self, ballots):
         """Impatient at first, so that a resend often races the attempt before it."""
@@ -99,6 +129,8 @@ class Ledger:
             ballot.answers.append(result.get("error") or result["status"])
             if "receipt" in result:
                 ballot.receipts.add(result["receipt"])
+            if result["status"] == "accepted" and "remaining" in result:
+                ballot.remaining.add(result["remaining"])
 
     def _send(self, votes, timeout_s):
         path, body = ("/v1/votes", votes[0]) if len(votes) == 1 else ("/v1/votes/batch", {"votes": votes})
@@ -132,6 +164,13 @@ class Ledger:
                 assert set(definite[definite.index("accepted") :]) == {"accepted"}, ballot
                 assert "already_voted" not in definite and len(ballot.receipts) == 1, ballot
         for ballots in by_voter.values():
-            standing = sum(ballot.stands for ballot in ballots)
-            was_refused = any("already_voted" in ballot.answers for ballot in ballots)
-            assert standing == 1 or (standing == 0 and not was_refused), ballots
+            standing = [ballot for ballot in ballots if ballot.stands]
+            requests = {ballot.vote.get("request_id") for ballot in standing}
+            assert len(requests) == len(standing) <= self._allowed, ballots
+            refused = {
+                ballot.vote.get("request_id") for ballot in ballots if "already_voted" in ballot.answers
+            }
+            assert len(standing) == self._allowed or refused <= requests, ballots
+            if self._allowed > 1:
+                told = sorted(left for ballot in standing for left in ballot.remaining)
+                assert told == list(range(self._allowed - len(standing), self._allowed)), ballots

@@ -18,8 +18,8 @@ def location(rig):
     return Location(rig.env["TALLYROOM_STORE"])
 
 
-async def create(rig):
-    (path := rig.folder / "election.toml").write_text(LIVE)
+async def create(rig, text=LIVE):
+    (path := rig.folder / "election.toml").write_text(text, encoding="utf-8")
     return await location(rig).create(read_definition(path, "utf-8"), rehearsal=True)
 
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests import long_ballots
 from tests.helpers import election, eventually
 from tests.hostile.fleet import COMMANDS, Fleet
 from tests.hostile.ledger import Ledger
@@ -18,6 +19,9 @@ from tests.hostile.tables import scan
 from tests.hostile.wire import key_of
 
 CLIENTS = 12
+# By seed, in turn: whether the ballot is long, and how many a voter may cast.
+ELECTIONS = [(False, 1), (True, 1), (False, 20), (True, 20)]
+_NO_CANDIDATE = ("undervote", "overvote", "write-in")
 CHANCES = {
     "throttle": 0.02,
     "throttle_in_cancellation": 0.05,
@@ -35,11 +39,21 @@ STORM = Faults(latency_s=(0.005, 0.05), partition_units_per_s=60, stale_read=1, 
 
 
 def by_city(tally):
-    return Counter({(row["state"], row["city"], row["candidate"]): row["votes"] for row in tally["rows"]})
+    return Counter(
+        {
+            (row["state"], row["city"], f"{row.get('contest', 'main')} {row['candidate']}"): row["votes"]
+            for row in tally["rows"]
+        }
+    )
 
 
 def places(ballots):
-    return Counter(ballot.place for ballot in ballots)
+    return Counter(
+        (ballot.vote["state"], ballot.vote["city"], mark)
+        for ballot in ballots
+        for mark in ballot.marks()
+        if not mark.endswith(_NO_CANDIDATE)
+    )
 
 
 def keep_counting(rig, ledger):
@@ -75,11 +89,13 @@ def harms(fleet, proxy, dice):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("HOSTILE_SEEDS", "3"))))
 def test_the_clients_ledger_equals_the_tally_and_the_recount(hostile, proxy, dynamodb_endpoint, seed):
     dice = random.Random(seed)
-    hostile.init(election())
+    is_long, allowed = ELECTIONS[seed % len(ELECTIONS)]
+    settings = f"votes_per_voter = {allowed}"
+    hostile.init(f'name = "Long"\n{settings}\n{long_ballots.CONTESTS}' if is_long else election(settings))
     key = hostile.key()
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(CLIENTS + 2) as pool:
         fleet = Fleet(hostile, stack)
-        ledger = Ledger(seed, key, fleet.addresses)
+        ledger = Ledger(seed, key, fleet.addresses, is_long, allowed)
         proxy.faults = STORM
         jobs = [pool.submit(ledger.run_client) for _ in range(CLIENTS)]
         jobs.append(pool.submit(keep_counting, hostile, ledger))
@@ -111,14 +127,19 @@ def test_the_clients_ledger_equals_the_tally_and_the_recount(hostile, proxy, dyn
     ledger.check_answers_agree()
     standing = ledger.standing()
     assert by_city(at_close) == places(standing)
-    assert f"{len(standing):,} votes" in hostile.run("audit")
+    assert long_ballots.marks_in(at_close["contests"]) == Counter(m for b in standing for m in b.marks())
+    if is_long:
+        rounds = [one["candidates"] for one in at_close["contests"]["mayor"]["rounds"]]
+        assert rounds == [long_ballots.round_among(one, [b.filled for b in standing]) for one in rounds] != []
+    assert max(Counter(ballot.vote["voter_id"] for ballot in standing).values()) == allowed
+    assert f"Recounted {len(standing):,} " in hostile.run("audit")
 
     items = [key_of(item) for item in scan(dynamodb_endpoint, hostile)]
     stored = [(*pk.split("#")[:3], sk.split("#")[1]) for pk, sk in items if sk.startswith("zip#")]
     assert sorted(stored) == sorted(
-        (b.vote["candidate"], b.vote["state"], b.vote["city"].lower(), b.vote["zip"]) for b in standing
+        (b.lead, b.vote["state"], b.vote["city"].lower(), b.vote["zip"]) for b in standing
     )
-    assert sum(sk == "voter" for _, sk in items) == len(standing)
+    assert sum(sk.startswith("voter") for _, sk in items) == len(standing)
 
     assert set(ledger.answers()) == {"accepted", "already_voted", "closed", "unknown"}
     assert fleet.harm == {"kill": 2, "kill_child": 1, "pause": 3}

@@ -40,8 +40,11 @@ class Call:
         self.is_transaction = operation == "TransactWriteItems"
         if self.is_transaction:
             members = self.request["TransactItems"]
-            self.kind = "commit" if all("Put" in member for member in members) else "counters"
             self.actions = [action for member in members for action in member.values()]
+            has_epoch = any("#epoch" in action.get("ExpressionAttributeNames", ()) for action in self.actions)
+            self.kind = (
+                "counters" if has_epoch or not all("Put" in member for member in members) else "commit"
+            )
         self.written = [key_of(action.get("Item") or action["Key"]) for action in self.actions]
 
     @property

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import sys
 
+from ingest.pipeline.closing import SETTLED_S
 from tallyroom_kit.errors import Unavailable
 from tallyroom_kit.tasks import cancel, together
 from tests.simulation.clock import CLOCK_ERROR_S, simulate
@@ -147,6 +148,9 @@ class _Night:
         unanswered += self.dice.sample(self.papers, min(4, len(self.papers)))
         for gateway in self.gateways:
             answers = await gateway.send(*unanswered, self.world.paper())
+            if "unknown" in answers and self.closing:  # After a close that died, "closed" has to wait.
+                await asyncio.sleep(SETTLED_S)
+                answers = await gateway.send(*unanswered, self.world.paper())
             ledger.require("unknown" not in answers, "progress", "503 after the faults have stopped")
             unanswered = []
 
