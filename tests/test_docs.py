@@ -5,12 +5,15 @@ import os
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
-from ballotbox.election.definition import Definition
-from ballotbox.election.election_file import read_definition
+from ballotbox.election.contests.contest import Contest
+from ballotbox.election.definition import Definition, Login, ReportHeading
+from ballotbox.election.election_file import definition_from
+from ballotbox.election.places import PlaceLevels
 from loadtest.rig import free_port, outside_settings, running
 from tallyroom.cli.catalogue import find_commands
 from tests.helpers import ROOT, read_csv
@@ -52,10 +55,22 @@ def test_the_runbook(tmp_path):
     assert json.loads((tmp_path / "report.json").read_text())["Status"] == "unofficial-complete"
 
 
-def test_the_election_file_reference_has_every_setting(tmp_path):
-    (path := tmp_path / "election.toml").write_text(blocks("docs/election-file.md", "toml")[0])
-    definition = read_definition(path)
-    assert all(getattr(definition, setting) for setting in Definition.__struct_fields__)
+def test_the_election_file_reference_has_every_setting():
+    short, full = map(tomllib.loads, blocks("docs/election-file.md", "toml"))
+    assert definition_from(short).is_simple
+    text = (ROOT / "docs/election-file.md").read_text()
+    for kind, tables in [
+        (Definition, [full]),
+        (Contest, full["contests"]),
+        (PlaceLevels, [full["places"]]),
+        (Login, [full["login"]]),
+        (ReportHeading, [full["report"]]),
+    ]:
+        # `opens_at = "on_command"` stands for the one that is left out.
+        settings = set(kind.__struct_encode_fields__) - {"opens_on_command"}
+        assert set().union(*tables) == settings
+        assert [setting for setting in settings if f"`{setting}" not in text] == []
+    assert len(definition_from(full).contests) == 4
 
 
 def test_the_command_reference_has_every_command():

@@ -13,6 +13,7 @@ import msgspec
 
 from ballotbox.election.contests import KINDS, kind_of
 from ballotbox.election.contests.contest import Candidate, Contest
+from ballotbox.election.contests.marks import WRITE_IN_WORD
 from ballotbox.election.definition import Definition, Login, with_contests, with_offset
 from ballotbox.election.layout import CONTESTS_A_BALLOT_MAX
 from ballotbox.election.places import Places
@@ -62,6 +63,10 @@ def definition_from(settings: dict[str, Any]) -> Definition:
         raise TallyroomError('opens_on_command is no setting: write opens_at = "on_command"')
     if settings.get("opens_at") == "on_command":
         settings |= {"opens_at": None, "opens_on_command": True}
+    elif isinstance(opens := settings.get("opens_at"), str) and not opens[:1].isdigit():
+        raise TallyroomError(f'opens_at must be a time or "on_command", not {opens[:40]!r}')
+    if misplaced := sorted(settings.keys() & set(Contest.__struct_fields__) - {"name", "id"}):
+        raise TallyroomError(f"{misplaced[0]} is a setting of one contest: put it in a [[contests]] table")
     if not isinstance(tables := settings.get("contests"), list) or not tables:
         raise TallyroomError("it needs [[candidates]], or [[contests]] that have them")
     if len(tables) > CONTESTS_MAX:
@@ -130,6 +135,7 @@ def _check_login(login: Login) -> None:
 
 
 def _checked_contest(table: dict[str, Any], places: Places, districts: dict[str, str]) -> Contest:
+    _check_words(table)
     contest = msgspec.convert(table, Contest)
     if not _ID.fullmatch(contest.id):
         raise TallyroomError("its id must be 1 to 32 of a-z, 0-9 and '-'")
@@ -141,12 +147,27 @@ def _checked_contest(table: dict[str, Any], places: Places, districts: dict[str,
             raise TallyroomError(f'{setting} does not go with method = "{contest.method}"')
     if contest.candidates or contest.method != "measure":
         _check_candidates(contest.candidates)
+    if contest.write_ins and any(WRITE_IN_WORD in (c.id, name_key(c.name)) for c in contest.candidates):
+        raise TallyroomError(
+            "a candidate is called write-in: leave that one out, since write_ins gives the line"
+        )
     kind.check(contest)
     if table.get("districts") == []:
         raise TallyroomError("districts is empty, so nobody could vote: leave it out to include everyone")
     contest.districts = list(dict.fromkeys(_area(name, places, districts) for name in contest.districts))
     contest.electors = _checked_electors(contest.electors, places, districts)
     return contest
+
+
+def _check_words(table: object) -> None:
+    """Says what is allowed, where the check of types would only say that something is wrong."""
+    if not isinstance(table, dict):
+        return
+    for setting, allowed in (("method", list(KINDS)), ("overvote", ["skip", "exhaust"])):
+        if setting in table and table[setting] not in allowed:
+            raise TallyroomError(f"{setting} must be one of {', '.join(allowed)}, not {table[setting]!r:.40}")
+    if not isinstance(table.get("passes_with", ""), str):
+        raise TallyroomError('passes_with must be a share in quotes, such as "2/3" or "55%"')
 
 
 def _checked_text(text: str) -> str:

@@ -19,7 +19,7 @@ async def create(
     name: str,
     /,
     *,
-    states: Annotated[str | None, Parameter(metavar="NY,NJ")] = None,
+    states: Annotated[str | None, Parameter(alias="--regions", metavar="NY,NJ")] = None,
     reader: bool = False,
     store_setting: StoreSetting = None,
 ) -> None:
@@ -42,7 +42,7 @@ async def create(
 @command("key list", "Preparing")
 async def show(*, store_setting: StoreSetting = None) -> None:
     """List the station keys."""
-    async with location(store_setting).open() as (store, _):
+    async with location(store_setting).open() as (store, election):
         records = await list_keys(store)
     if not records:
         return say("There are no station keys.")
@@ -55,7 +55,8 @@ async def show(*, store_setting: StoreSetting = None) -> None:
         ]
         for r in records
     ]
-    return print_table([["Name", "States", "Created", "Status"], *rows])
+    heading = "States" if election.definition.places.is_us else "Votes"
+    return print_table([["Name", heading, "Created", "Status"], *rows])
 
 
 @command("key revoke", "Preparing")

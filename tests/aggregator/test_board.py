@@ -10,19 +10,22 @@ import socket
 import aiohttp
 import msgspec
 import pytest
-from aggregator.board.components import build_board, publish_board, read_board
 from aiohttp import web
 
 from aggregator.board import routes
+from aggregator.board.contents import board_from
 from aggregator.board.served import ServedBoard
+from aggregator.board.stored import StoredBoard, publish_board
 from aggregator.counting.fold import Folder
-from ballotbox.election.contests.contest import Candidate
-from ballotbox.election.definition import Definition
+from aggregator.results.outcome import Evidence
+from ballotbox.election.election_file import definition_from
 from ballotbox.election.us import STATES
 from ballotbox.records import keys
+from ballotbox.records.counters import Counted
 from ballotbox.records.election import Election
 from ballotbox.records.epochs import Epoch
 from ballotbox.records.polls import PollsWatch
+from ballotbox.records.totals import Totals
 from loadtest.geography import ELECTORS, Geography
 from loadtest.results import election_file
 from tallyroom_kit.routing import Router
@@ -138,23 +141,32 @@ async def test_streams_get_heartbeats_and_a_reader_that_stalls_or_vanishes_is_dr
         assert results.open_streams == 0
 
 
-async def test_the_board_never_goes_back_and_a_reader_skips_kinds_it_does_not_know(rig):
+def totals_of(votes_by_state):
+    return Totals({state: Counted(sum(own), {0: [0, 0, 0, *own]}) for state, own in votes_by_state.items()})
+
+
+def board_of(settings, epoch, totals):
+    election = Election(2, "", "", False, definition_from({"name": "x", **settings}))
+    return board_from(election, epoch, totals, Evidence(totals.regions, final=False))
+
+
+async def test_the_board_never_goes_back_and_a_reader_skips_items_it_does_not_know(rig):
     rig.init(LIVE)
     async with open_store(rig) as (store, election):
-        newer = Epoch(10, totals={"NY": [5, 1, 0]})
         await store.swap(keys.key(keys.BOARD, "exit polls"), None, "a kind from a later release")
-        await publish_board(store, election, newer)
-        await publish_board(store, election, Epoch(9, totals={"NY": [2, 1, 0]}))
-        assert await read_board(store) == build_board(election, newer)
+        await publish_board(store, election, Epoch(10), totals_of({"NY": [5, 1, 0]}))
+        await publish_board(store, election, Epoch(9), totals_of({"NY": [2, 1, 0]}))
+        board = await StoredBoard(store).read()
+    assert (board.version, board.embargoed.candidates) == ((10, 0), {"alice": 5, "bob": 1, "carol": 0})
 
 
 @pytest.mark.parametrize("candidates", [25, 100])
-def test_the_largest_board_is_under_100_kb(candidates):
+def test_the_largest_board_of_one_contest_is_under_100_kb(candidates):
     chance = random.Random(0)
-    people = [Candidate(f"{n:032}", f"{n:040}", "p" * 40) for n in range(candidates)]
-    totals = {state: [chance.randrange(10**7) for _ in people] for state in STATES}
-    epoch = Epoch(10**5, 2e9, [], totals, [(2 * 10**9, 10**9)] * 96)
-    board = build_board(Election(1, "", "", False, Definition("x", people, electors=ELECTORS)), epoch)
+    people = [{"id": f"{n:032}", "name": f"{n:040}", "party": "p" * 40} for n in range(candidates)]
+    totals = totals_of({state: [chance.randrange(10**7) for _ in people] for state in STATES})
+    totals.timeline = [(2 * 10**9, 10**9)] * 96
+    board = board_of({"candidates": people, "electors": ELECTORS}, Epoch(10**5, 2e9), totals)
     assert len(msgspec.json.encode(board)) < 100_000
 
 
@@ -162,12 +174,12 @@ async def test_it_holds_with_28000_cities_and_25_candidates(embedded):
     embedded.init(election_file("Wide", {f"c{n}": "" for n in range(25)}, ELECTORS))
     places = Geography().places
     import_votes(
-        embedded, [vote(str(n), f"c{n % 25}", p.state, p.city, p.zip) for n, p in enumerate(places * 2)]
+        embedded, [vote(str(n), f"c{n % 25}", *p[:3]) for n, p in enumerate(places * 2)]
     )
     async with open_store(embedded) as (store, election):
-        assert (await Folder(store, election).fold()).total == 2 * len(places) > 55_900
+        assert (await Folder(store, election).fold()).ballots == 2 * len(places) > 55_900
     with embedded.serve() as server:
         assert board_with(server.url, total=2 * len(places))["candidates"] == embedded.tally()["candidates"]
         assert len(call(server.url, "/v1/results").body) < 100_000
         [row] = call(server.url, "/v1/results/CA").json["cities"]
-        assert len(row["places"]) == sum(place.state == "CA" for place in places)
+        assert len(row["places"]) == sum(place.region == "CA" for place in places)

@@ -9,25 +9,30 @@ import types
 import msgspec
 import pytest
 
-from aggregator.board import components, lag
+from aggregator.board import lag
+from aggregator.board.contents import EDITION
 from aggregator.board.served import ServedBoard
-from aggregator.counting.tally import as_folded
-from ballotbox.election.contests.contest import Candidate
-from ballotbox.election.definition import Definition
-from ballotbox.records import keys
-from ballotbox.records.election import Election
+from aggregator.board.stored import RECORD, StoredBoard
+from aggregator.counting.tally import as_folded, folded_totals
+from ballotbox.engines.table import Kind
+from ballotbox.records.counters import Counted, lead_counter_key
 from ballotbox.records.epochs import Epoch, epoch_key
 from ballotbox.records.polls import PollsWatch
 from tallyroom_kit.errors import Unavailable
-from tests.aggregator.test_audit import tamper
+from tests.aggregator.test_board import board_of, totals_of
 from tests.helpers import LIVE, board_with, call, cast, election, eventually, import_votes, open_store, votes
 
-ELECTORS = keys.key(keys.BOARD, "electors")
-# What the first release stored for `released`: it left Wyoming out, for the sake of Guam.
-FIRST_EDITION = (
-    '{"epoch":2,"standing":{"total":3,"majority":2,"won":{"alice":0,"bob":0,"carol":0},'
-    '"unawarded":3,"by_state":{"WY":3},"winners":{}}}'
-)
+
+def tamper(rig, items, kind=Kind.RECORD):
+    async def write():
+        async with open_store(rig) as (store, _):
+            await store.overwrite(items, kind)
+
+    asyncio.run(write())
+
+
+def as_stored(text):
+    return RECORD.items((0, 0), text)
 
 
 @pytest.fixture
@@ -45,29 +50,25 @@ async def served(store, election):
     return json.loads(feed.document.body)
 
 
-async def test_a_board_that_is_old_damaged_or_lacks_a_kind_is_served_right(released, monkeypatch):
+async def test_a_board_that_is_of_another_edition_or_damaged_is_served_right(released):
     async with open_store(released) as (store, election):
         right = await served(store, election)
         assert (right["final"], right["electors"]["standing"]["winners"]) == (True, {"WY": "alice"})
-        for stored in FIRST_EDITION, "{not JSON", f'{{"epoch":2,"edition":{components.EDITION}}}':
-            await store.update(ELECTORS, lambda _, stored=stored: stored)
+        text = (await RECORD.read(store)).text.replace('"WY":"alice"', '"WY":"bob"')
+        [(key, whole)] = as_stored(text).items()
+        older = text.replace(f'"edition":{EDITION}', f'"edition":{EDITION - 1}')
+        for stored in as_stored(older)[key], as_stored("{not JSON")[key], whole[:-1], "nonsense":
+            await store.update(key, lambda _, stored=stored: stored)
             assert await served(store, election) == right
-        monkeypatch.setitem(
-            components.KINDS,
-            "later",
-            (components.Component, lambda _, epoch: components.Component(epoch.number)),
-        )
-        assert await served(store, election) == right | {"later": {"epoch": 2}}
-        assert await components.board_differences(store, election, Epoch(2)) == {}
 
 
 def test_the_audit_passes_an_old_board_and_a_folder_stores_it_again(released):
-    tamper(released, {ELECTORS: FIRST_EDITION})
+    tamper(released, as_stored(f'{{"edition":{EDITION - 1}}}'))
     assert "Everything agrees (final" in released.run("audit")
 
     async def renewed():
         async with open_store(released) as (store, _):
-            return components.is_whole(await components.read_board(store))
+            return await StoredBoard(store).read()
 
     assert not asyncio.run(renewed())
     with released.serve():
@@ -76,13 +77,10 @@ def test_the_audit_passes_an_old_board_and_a_folder_stores_it_again(released):
 
 def test_the_edition_changes_with_what_an_epoch_gives():
     """If this fails, raise `EDITION` before you change the digest, or stored boards stay as they were."""
-    rules = Definition("x", [Candidate("a", "A"), Candidate("b", "B")], electors={"WY": 3, "NY": 2, "VT": 1})
-    totals = {"GU": [0, 3], "NY": [20, 20], "TX": [9, 90], "VT": [1, 0], "WY": [7, 6]}
-    built = components.build_board(Election(1, "", "", False, rules), Epoch(1, totals=totals))
-    assert (components.EDITION, hashlib.sha256(msgspec.json.encode(built)).hexdigest()[:12]) == (
-        2,
-        "a2547054c388",
-    )
+    people = [{"id": "a", "name": "A"}, {"id": "b", "name": "B"}]
+    totals = totals_of({"GU": [0, 3], "NY": [20, 20], "TX": [9, 90], "VT": [1, 0], "WY": [7, 6]})
+    built = board_of({"candidates": people, "electors": {"WY": 3, "NY": 2, "VT": 1}}, Epoch(1), totals)
+    assert (EDITION, hashlib.sha256(msgspec.json.encode(built)).hexdigest()[:12]) == (3, "DIGEST")
 
 
 async def test_cities_are_of_the_boards_epoch_before_that_is_marked_done(embedded):
@@ -90,8 +88,10 @@ async def test_cities_are_of_the_boards_epoch_before_that_is_marked_done(embedde
     import_votes(embedded, votes(12) + votes(1, state="AE"))
     async with open_store(embedded) as (store, election):
         await store.update(epoch_key(1), lambda stored: stored.replace('"done":true', '"done":false'))
-        result, epoch = await as_folded(store, election, "NY", board_epoch=1)
-    assert (result.by_city("NY"), list(epoch.totals)) == ({"New York": [12, 0, 0]}, ["AE", "NY"])
+        folded, totals = await folded_totals(store, board_epoch=1)
+        result = await as_folded(store, election, "NY", folded, totals)
+    assert result.by_town("NY") == {"New York": Counted(12, {0: [0, 0, 0, 12, 0, 0]})}
+    assert list(totals.regions) == ["AE", "NY"]
 
 
 def test_damaged_counters_and_a_missing_folder_reach_the_log(embedded):
@@ -100,7 +100,11 @@ def test_damaged_counters_and_a_missing_folder_reach_the_log(embedded):
         embedded, [one for state in ("NY", "OH", "TX") for one in votes(12, state=state, city="Troy")]
     )
     damage = {"NY": ("13 1", "disagree"), "OH": ("12 99", "does not exist"), "TX": ("twelve", "unreadable")}
-    tamper(embedded, {keys.counter(f"alice#{state}#troy"): value for state, (value, _) in damage.items()})
+    tamper(
+        embedded,
+        {lead_counter_key(f"alice#{state}#troy"): value for state, (value, _) in damage.items()},
+        Kind.LEAD_COUNTER,
+    )
     with embedded.serve("--no-fold") as server:
 
         def is_logged(state, cause):

@@ -7,6 +7,7 @@ import re
 import time
 from datetime import UTC, datetime, timedelta, timezone
 
+import msgspec
 import pytest
 
 from ballotbox.api.messages import Vote
@@ -62,6 +63,25 @@ def test_no_vote_before_the_opening(embedded):
             assert (answer.status, answer.json["status"]) == (403, "not_open")
         assert call(server.url, "/readyz").status == 200
     assert embedded.tally()["total"] == 0
+
+
+def test_polls_that_open_on_command_take_only_files_until_then(embedded):
+    embedded.init(election(f'opens_at = "on_command"\ncloses_at = {from_now(-1)}'))
+    key = embedded.key()
+    import_votes(embedded, votes(2))
+    assert "Opens:    by `tallyroom open`" in embedded.run("status")
+    assert "`tallyroom extend` first" in refusal(embedded, "open")
+    embedded.run("extend", from_now(1))
+    with embedded.serve() as server:
+        assert call(server.url, "/v1/votes", vote("early"), key).json["status"] == "not_open"
+        embedded.run("open")
+        eventually(lambda: call(server.url, "/v1/votes", vote("early"), key).status == 201)
+    embedded.run("open")
+    embedded.run("close")
+    assert "cannot be reopened" in refusal(embedded, "open")
+    status = json.loads(embedded.run("status", "--format", "json"))
+    assert (status["turnout"], [entry["act"] for entry in status["log"]].count("open")) == (3, 1)
+    assert status["opens_at"]
 
 
 def test_from_the_closing_time_through_extend_and_close_to_release(rig):
@@ -138,6 +158,7 @@ def test_no_route_gives_a_figure_or_an_order_by_candidate_before_release(rig):
                 "/v1/results",
                 "/v1/results/NY",
                 "/v1/results/zz",
+                "/v1/results/contests/main",
                 "/",
                 "/metrics",
                 "/readyz",
@@ -156,16 +177,16 @@ def test_no_route_gives_a_figure_or_an_order_by_candidate_before_release(rig):
             rig.run("close")
         rig.run("release")
         board_with(server.url, phase="released", final=True)
-        assert public().count('"bob":137') == 3
+        assert public().count('"bob":137') == 5
 
 
 async def test_a_resend_after_the_closing_time_waits_for_the_vote_that_was_in_time(embedded):
     embedded.init(election())
     async with open_store(embedded) as (store, found):
         intake, station = Intake(store, found, Keyring(bytes(32), found.id)), Station("key")
-        sent = [Vote(**vote("v", request_id="r"))]
+        sent = [msgspec.convert(vote("v", request_id="r"), Vote)]
         in_time = intake.submit(intake.checker.from_station(sent, station), may_write=True)
         with pytest.raises(Invalid, match="still being stored"):
             await intake.cast(sent, station, may_write=False)
-        await in_time
+        await in_time.request.answered
         assert (await intake.cast(sent, station, may_write=False))[0].resent

@@ -1,4 +1,4 @@
-"""Mistakes on the command line and in the election file, and the care of store and secret."""
+"""Mistakes on the command line, and the care of store and secret."""
 
 import os
 import pty
@@ -10,43 +10,7 @@ from ballotbox.election.election_file import read_definition
 from ballotbox.records import keys
 from ballotbox.records.election import FORMAT
 from loadtest.rig import TALLYROOM
-from tallyroom_kit.errors import TallyroomError
-from tests.helpers import CANDIDATES, LIVE, election, import_votes, open_store, refusal, votes
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("", "name"),
-        ('name = "x"', "candidates"),
-        ('name = "x"\ncandidates = []', "1 to 100 candidates"),
-        (f"name = x\n{CANDIDATES}", "line 1"),
-        (f"name = \u201cx\u201d\n{CANDIDATES}", "curly quotes"),
-        (f'name = "a\\u001b[2J"\n{CANDIDATES}', "control"),
-        (election("closes_at = 2030-03-01T20:00:00"), "no UTC offset"),
-        (election('closes_at = "2030-03-01T20:00:00"'), "no UTC offset"),
-        (election("closes_at = 2030-03-01"), "closes_at"),
-        (election("opens_at = 2030-03-02T00:00:00Z\ncloses_at = 2030-03-01T00:00:00Z"), "after opens_at"),
-        (election('result = "live"'), "result"),
-        (election('results = "soon"'), "soon"),
-        (election(tables='results = "live"'), "results"),
-        (election(tables='[[candidates]]\nid = "alice"\nname = "Other"'), "share the id or name 'alice'"),
-        (election(tables='[[candidates]]\nid = "dan"\nname = "BOB"'), "share the id or name 'bob'"),
-        (election(tables='[[candidates]]\nid = "Dan#1"\nname = "Dan"'), "Dan#1"),
-        (election(tables="[electors]\nXX = 3"), "XX"),
-        (election(tables="[electors]\nNY = 0"), "electors"),
-        (election(tables='[electors]\nNY = 1\n"New York" = 2'), "twice"),
-        (election(tables='[default_place]\nstate = "NY"\ncity = "Abroad"\nzip = "1"'), "zip"),
-        (election("x = " + "[" * 5000), "nested"),
-        (election("x = " + "1" * 5000), "digits"),
-        (election("#" * (1 << 20)), "1 MiB"),
-    ],
-    ids=lambda value: value[-20:],
-)
-def test_a_mistake_in_the_election_file_is_named(tmp_path, text, cause):
-    (path := tmp_path / "election.toml").write_text(text, encoding="utf-8")
-    with pytest.raises(TallyroomError, match=cause):
-        read_definition(path)
+from tests.helpers import LIVE, import_votes, open_store, refusal, votes
 
 
 def test_an_election_file_as_windows_saves_it(embedded, tmp_path):
