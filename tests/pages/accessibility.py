@@ -9,8 +9,11 @@ from pathlib import Path
 from tests.helpers import left_out
 
 _PACKAGE = "axe-core@4.14.1"
-_RUN = """async () => {
-    const { violations, passes } = await axe.run({ resultTypes: ["violations"] });
+_RULES_OF_COLOUR = {
+    "runOnly": ["color-contrast", "link-in-text-block"]
+}  # The schemes differ in nothing else.
+_RUN = """async (options) => {
+    const { violations, passes } = await axe.run({ resultTypes: ["violations"], ...options });
     const lines = violations.map(({ id, nodes }) =>
         `${id} in ${nodes.length} places, first at ${nodes[0].target}: ${nodes[0].failureSummary}`);
     return { lines, passed: passes.length };
@@ -32,9 +35,9 @@ def violations(page):
     if not page.evaluate("'axe' in window"):
         page.evaluate(_source())  # The page's security policy would refuse a script element.
     found = []
-    for scheme in ("dark", "light"):
+    for scheme, options in [("dark", _RULES_OF_COLOUR), ("light", {})]:
         page.emulate_media(color_scheme=scheme)
-        report = page.evaluate(_RUN)
+        report = page.evaluate(_RUN, options)
         assert report["passed"], "axe found nothing to check"
         found += [f"{scheme}: {line}" for line in report["lines"]]
     return found

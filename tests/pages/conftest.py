@@ -4,16 +4,26 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.helpers import LIVE, left_out
-from tests.pages.scenes import INSECURE_HOST, staged
+from tests.pages.scenes import CROWD, INSECURE_HOST, NATION, crowd_votes, nation_votes, staged
 
 WAIT_MS = 60_000  # Only ends a test that has already failed.
+# The address bar's pop-ups and the spare renderer would double the cost of opening a page. This list replaces
+# Playwright's own, so it also names what that one turns off to keep the browser quiet and predictable.
+_FEATURES_OFF = (
+    "WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,InitialWebUI,WebUIReloadButton,"
+    "PreloadTopChromeWebUI,SpareRendererForSitePerProcess,"
+    "AvoidUnnecessaryBeforeUnloadCheckSync,AvoidCorsURLLoaderRestartOnRedirect,DestroyProfileOnBrowserClose,"
+    "HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,LensOverlay,MediaRouter,PaintHolding,OptimizationHints,"
+    "NetworkTimeServiceQuerying,AimEnabled,PreconnectToSearch"
+)
 _FLAGS = [
+    f"--disable-features={_FEATURES_OFF}",
     "--disable-gpu",
     "--disable-quic",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
-    f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1",
+    f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
 ]
 _REPORT_VIOLATIONS = """
@@ -21,8 +31,8 @@ addEventListener("securitypolicyviolation", (event) => { throw new Error(event.v
 """
 
 
-# No wider than a module: Playwright keeps an event loop running, and no async test can run beside it.
-@pytest.fixture(scope="module")
+# No wider than this package: Playwright keeps an event loop running, and no async test can run beside it.
+@pytest.fixture(scope="package")
 def browser():
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         left_out("left out: the page tests need chromium on PATH")
@@ -36,13 +46,14 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, request):
     """Fails its test on a script error, a breach of the security policy or a request to another origin."""
     context = browser.new_context(
         viewport={"width": 1280, "height": 900},
         ignore_https_errors=True,  # The proxy in test_nginx.py has a certificate that the test made.
         timezone_id="America/New_York",
         reduced_motion="reduce",  # Without a GPU, a spinner keeps a core busy.
+        **getattr(request, "param", {}),
     )
     context.set_default_timeout(WAIT_MS)
     context.add_init_script(_REPORT_VIOLATIONS)
@@ -53,6 +64,18 @@ def page(browser):
     context.close()
     assert errors == []
     assert len(origins) == 1
+
+
+@pytest.fixture(scope="package")
+def nation():
+    with staged(NATION, nation_votes(), rehearsal=True) as scene:
+        yield scene
+
+
+@pytest.fixture(scope="package")
+def crowd():
+    with staged(CROWD, crowd_votes()) as scene:
+        yield scene
 
 
 @pytest.fixture(scope="package")

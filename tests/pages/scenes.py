@@ -1,12 +1,21 @@
 """Made-up elections behind real gateways, and checks that both pages share."""
 
 import contextlib
+import itertools
 import json
 from typing import NamedTuple
 
-from loadtest.rig import Rig, Server, scratch_rig
-from tests.helpers import call, election, eventually, import_votes, read_csv, votes, write_csv
+import msgspec
 
+from ballotbox.api.messages import ElectionInfo
+from ballotbox.election.places import Place
+from ballotbox.secret import Keyring
+from ingest.credentials.signing import issue_token
+from loadtest.rig import Rig, Server, scratch_rig
+from tests.helpers import call, cast, election, eventually, read_csv, votes, write_csv
+
+_HOME = Place("NY", "Añejo", "10001")
+_VOTER_NUMBERS = itertools.count()
 INSECURE_HOST = "ballot.test"  # Loopback under a name that browsers do not trust as they do 127.0.0.1.
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 LONG = (
@@ -68,7 +77,16 @@ class Scene(NamedTuple):
     def url(self):
         return self.server.url
 
+    def link(self, place=_HOME, districts=()):
+        """For a new voter. It is signed here, which saves starting `tokens`."""
+        info = msgspec.json.decode(call(self.url, "/v1/election").body, type=ElectionInfo)
+        keyring = Keyring(bytes.fromhex((self.rig.folder / "store.secret").read_text()), info.id)
+        [receipt] = keyring.receipts([f"signed-{next(_VOTER_NUMBERS)}"])
+        numbers = info.definition().layout.voter_districts(place.region, districts)
+        return f"{self.url}/vote#{issue_token(keyring, receipt, place, numbers)}"
+
     def links(self, count):
+        """As `tokens` prints them."""
         roll = [{"voter_id": f"v-{n}", "state": "NY", "city": "Añejo", "zip": "10001"} for n in range(count)]
         printed = self.rig.run(
             "tokens", write_csv(self.rig.folder / "roll.csv", roll), "--base-url", self.url
@@ -76,7 +94,7 @@ class Scene(NamedTuple):
         return [next(cell for cell in row.values() if "/vote#" in cell) for row in read_csv(printed)]
 
     def cast(self, key, ballots):
-        assert call(self.url, "/v1/votes/batch", {"votes": ballots}, key).json["accepted"] == len(ballots)
+        cast(self.url, key, ballots)
 
     def wait_for(self, **wanted):
         eventually(lambda: wanted.items() <= call(self.url, "/v1/results").json.items())
@@ -86,10 +104,11 @@ class Scene(NamedTuple):
 def staged(election_file, ballots=(), rehearsal=False):
     with scratch_rig("embedded") as rig:
         rig.init(election_file, rehearsal)
-        if ballots:
-            import_votes(rig, ballots)
+        key = ballots and rig.key()
         with rig.serve() as server:
             scene = Scene(rig, server)
+            if ballots:
+                scene.cast(key, ballots)
             scene.wait_for(total=len(ballots))
             yield scene
 
@@ -98,6 +117,27 @@ def sideways_scroll(page, width=320):
     """By how many pixels the page is wider than a small phone."""
     page.set_viewport_size({"width": width, "height": 700})
     return page.evaluate("document.documentElement.scrollWidth - document.documentElement.clientWidth")
+
+
+# Words that are split over lines, and text that passes the edge of the screen.
+_MANGLED_WORDS = """() => {
+    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), found = [];
+    while (texts.nextNode()) {
+        for (const word of texts.currentNode.data.matchAll(/[\\p{L}\\d,]+/gu)) {
+            const range = new Range();
+            range.setStart(texts.currentNode, word.index);
+            range.setEnd(texts.currentNode, word.index + word[0].length);
+            const boxes = [...range.getClientRects()];
+            const strays = (box) => box.top > boxes[0].top + 2 || box.right > innerWidth;
+            if (boxes.some(strays)) found.push(word[0]);
+        }
+    }
+    return found;
+}"""
+
+
+def mangled_words(page):
+    return page.evaluate(_MANGLED_WORDS)
 
 
 def tile(page, code):

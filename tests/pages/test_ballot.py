@@ -33,9 +33,9 @@ PHONE = {"width": 390, "height": 720}
 
 
 @pytest.fixture(scope="module")
-def crowd_links():
+def crowded_polls():
     with staged(CROWD) as scene:
-        yield scene.links(10)
+        yield scene
 
 
 def test_choose_confirm_and_check_the_receipt(page, polls, link):
@@ -43,11 +43,11 @@ def test_choose_confirm_and_check_the_receipt(page, polls, link):
     page.on("request", lambda request: addresses.append(f"{request.url} {request.headers.get('referer')}"))
     review(page, link, "Alice Example")
     expect(page.locator("#rehearsal")).to_be_visible()
-    press(page, "Change my choice")
+    page.get_by_role("button", name="Change my choice").click()
     page.get_by_label("Bob Sample").check()
     press(page, "Review my choice")
     expect(page.locator("#chosen")).to_have_text("Bob Sample")
-    press(page, "Cast my vote")
+    page.get_by_role("button", name="Cast my vote").click()
     expect(title(page)).to_have_text(RECORDED)
 
     assert polls.rig.tally()["candidates"] == before | {"bob": before["bob"] + 1}
@@ -87,17 +87,17 @@ def test_by_keyboard_alone(page, link):
     sent = votes_sent(page)
     page.goto(link)
     expect(page.get_by_role("heading", name=CHOOSE)).to_be_focused()
-    for key in ("Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("alert")).to_have_text("Choose a candidate first.")
     expect(page.get_by_role("radio").first).to_be_focused()
-    for key in ("ArrowDown", "ArrowDown", "Tab", "Enter", "Enter"):
+    for key in ("ArrowDown", "ArrowDown", "Tab", "Tab", "Enter", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_role("heading", name=CONFIRM)).to_be_focused()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.get_by_role("heading", name=RECORDED)).to_be_focused()
-    assert [body["candidate"] for body in sent] == ["carol"]
+    assert [body["choices"] for body in sent] == [{"main": ["carol"]}]
 
 
 def test_a_double_click_sends_one_vote(page, link):
@@ -116,8 +116,8 @@ def test_works_on_plain_http_and_without_storage(page, link):
     assert page.evaluate("[isSecureContext, typeof crypto.randomUUID]") == [False, "undefined"]
 
 
-def test_25_candidates_with_hostile_and_long_names_on_a_phone(page, crowd_links):
-    page.goto(crowd_links.pop())
+def test_25_candidates_with_hostile_and_long_names_on_a_phone(page, crowded_polls):
+    page.goto(crowded_polls.link())
     expect(page.get_by_role("radio")).to_have_count(25)
     expect(page.locator("#candidates strong").first).to_have_text(HOSTILE)
     expect(page.locator("body img, body script")).to_have_count(0)
@@ -142,14 +142,14 @@ def test_the_receipt_outlasts_a_reload_and_says_in_print_where_to_check_it(page,
     expect(page.get_by_role("heading", name="Test election")).to_be_visible()
 
 
-def test_repeated_taps_on_review_cannot_also_cast(page, crowd_links):
+def test_repeated_taps_on_review_cannot_also_cast(page, crowded_polls):
     sent = votes_sent(page)
     page.set_viewport_size(PHONE)
     page.clock.install()
-    page.goto(crowd_links.pop())
+    page.goto(crowded_polls.link())
     page.get_by_role("radio").nth(1).check()
     page.clock.pause_at(datetime.now(UTC) + timedelta(minutes=1))
-    press(page, "Review my choice")
+    page.get_by_role("button", name="Review my choice").click()
     button = page.locator("#cast")
     button.scroll_into_view_if_needed()
     box = button.bounding_box()
@@ -163,9 +163,9 @@ def test_repeated_taps_on_review_cannot_also_cast(page, crowd_links):
     expect(title(page)).to_have_text(RECORDED)
 
 
-def test_on_a_long_ballot_what_matters_is_in_view(page, crowd_links):
+def test_on_a_long_ballot_what_matters_is_in_view(page, crowded_polls):
     page.set_viewport_size(PHONE)
-    page.goto(crowd_links.pop())
+    page.goto(crowded_polls.link())
     for control in (page.get_by_role("radio").nth(12), page.get_by_role("button", name="Review my choice")):
         control.press("Enter")
         expect(page.get_by_text("Choose a candidate first.")).to_be_in_viewport(ratio=1)

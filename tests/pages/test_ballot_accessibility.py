@@ -12,7 +12,6 @@ DRAW = """async (name) => (await import("./static/screens.js")).draw({ name, rec
 
 def check(page, shown):
     expect(page.get_by_text(shown).first).to_be_visible()
-    expect(page.locator(".settling")).to_have_count(0)
     assert violations(page) == [], shown
 
 

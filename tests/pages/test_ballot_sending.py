@@ -127,7 +127,7 @@ def test_check_again_after_an_outage_and_the_close(page):
     with scratch_rig("embedded") as rig:
         rig.init(LIVE)
         with rig.serve() as server:
-            links = Scene(rig, server).links(2)
+            links = [Scene(rig, server).link() for _ in voters]
             for voter, link, fault in zip(
                 voters.values(), links, (lose_the_reply, lose_the_request), strict=True
             ):
@@ -149,7 +149,7 @@ def test_check_again_after_an_outage_and_the_close(page):
 def test_before_the_polls_open(page):
     with staged(election("opens_at = 2099-11-03T06:00:00-05:00")) as scene:
         page.clock.install()
-        page.goto(scene.links(1)[0])
+        page.goto(scene.link())
         expect(title(page)).to_have_text("Voting has not opened yet")
         expect(page.locator("#notice-text")).to_contain_text(re.compile(r"Nov 3, 2099, 6:00\sAM EST"))
         opened = call(scene.url, "/v1/election").json | {"phase": "open"}
@@ -164,7 +164,7 @@ def test_before_the_polls_open(page):
 
 def test_around_the_close(page):
     with staged(LIVE) as scene:
-        stored, lost, slow, absent = scene.links(4)
+        stored, lost, slow, absent = (scene.link() for _ in range(4))
         lost_page, slow_page = page.context.new_page(), page.context.new_page()
         page.route(VOTES, lose_the_reply)
         lost_page.route(VOTES, lose_the_request)
@@ -192,7 +192,7 @@ def test_an_open_page_follows_the_closing_time_and_its_extensions(page):
         rig.init(election("closes_at = 2098-11-03T20:00:00-05:00"))
         with rig.serve() as server:
             page.clock.install()
-            review(page, Scene(rig, server).links(1)[0])
+            review(page, Scene(rig, server).link())
             ended = call(server.url, "/v1/election").json | {"phase": "ended"}
             page.route("**/v1/election", lambda route: route.fulfill(json=ended))
             hurry(page, page.get_by_role("heading", name="Voting has closed"))

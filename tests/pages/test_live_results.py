@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from loadtest.rig import scratch_rig
 from tests.helpers import LIVE, call, cast, election, eventually, import_votes, votes
+from tests.pages.accessibility import violations
 from tests.pages.scenes import ELECTORS, NATION, field, hurry, nudge, sideways_scroll, staged, tile
 
 # Stands in for the stream, so that a test decides what arrives and when.
@@ -42,6 +43,7 @@ def test_from_no_votes_to_a_final_result(page):
         expect(page.locator(".tile.empty")).to_have_count(51)
         expect(page.locator(".runner")).to_have_count(0)
         assert not re.search("NaN|null|undefined|%", page.locator("body").inner_text())
+        assert violations(page) == []
         assert sideways_scroll(page) == 0
 
         scene.cast(key, votes(20, "bob", "TX"))
@@ -91,6 +93,7 @@ def test_embargo_shows_only_phase_and_turnout_until_release(page):
         expect(tile(page, "NY")).to_have_accessible_name("New York: 48 votes, NY")
         expect(page.locator("#state-summary")).to_contain_text("withheld until they are released")
         assert_withheld()
+        assert violations(page) == []
         scene.rig.run("close")
         expect(page.locator("#phase")).to_have_text("Polls closed")
         expect(page.locator("#status")).to_have_text("Final")
@@ -98,6 +101,7 @@ def test_embargo_shows_only_phase_and_turnout_until_release(page):
         scene.rig.run("release")
         expect(page.locator("#standings .votes")).to_have_text(["37", "23", "11"])
         expect(page.locator("#cities tbody th")).to_have_text(["New York"])
+        assert violations(page) == []
 
 
 def test_says_when_the_server_is_gone_and_recovers(page):

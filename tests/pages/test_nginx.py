@@ -124,7 +124,11 @@ def test_both_pages_while_a_gateway_dies(page, site):
     cast(voter, f"http://127.0.0.1:{site.prefix_port}/spring/vote/#{third}")
     expect(title(voter)).to_have_text(RECORDED)
     assert voter.url.endswith("/spring/vote")
-    assert voter.get_by_role("link", name="Turnout and results").evaluate("a => a.pathname") == "/spring/"
+    voter.get_by_role("link", name="Turnout and results").click()
+    expect(voter.locator("#connection")).to_have_text("Live")
+    expect(voter.locator("#cities tbody th")).not_to_have_count(0)
+    expect(voter.locator("#log li")).not_to_have_count(0)
+    assert voter.url.endswith("/spring/")
     assert site.rig.tally()["total"] == 23
     assert [secret for secret in (first, second, receipt) if secret in site.logs()] == []
 

@@ -8,31 +8,16 @@ from playwright.sync_api import expect
 from ballotbox.election.us import STATES
 from tests.helpers import LIVE, election, import_votes, vote, votes
 from tests.pages.scenes import (
-    CROWD,
     HOSTILE,
     LONG,
-    NATION,
-    crowd_votes,
     field,
-    nation_votes,
+    mangled_words,
     nudge,
     sideways_scroll,
     staged,
     tile,
 )
 from tests.spellings import TOWNS
-
-
-@pytest.fixture(scope="module")
-def nation():
-    with staged(NATION, nation_votes(), rehearsal=True) as scene:
-        yield scene
-
-
-@pytest.fixture(scope="module")
-def crowd():
-    with staged(CROWD, crowd_votes()) as scene:
-        yield scene
 
 
 def css(locator, name):
@@ -168,7 +153,7 @@ def test_a_territory_changes_no_leader_on_the_page(page):
         expect(tile(page, "WY")).to_have_accessible_name(re.compile("Wyoming: Alice Example ahead"))
         expect(tile(page, "GU").locator(".mark")).to_have_count(0)
         expect(page.locator('#states [data-key="merged"] .leader')).to_have_text(["Alice Example"])
-        expect(page.locator('#cities td[data-label="Leader"]')).to_have_text(["Not shown"])
+        expect(page.locator("#cities td.leaders")).to_have_text(["Not shown"])
 
 
 def expect_arrival(page, name):
@@ -222,23 +207,6 @@ def test_search_finds_a_town_by_any_of_its_spellings(page):
                 expect(page.locator("#cities tbody th")).to_have_text([town[0]])
 
 
-# Words that are split over lines, and text that passes the edge of the screen.
-MANGLED_WORDS = """() => {
-    const texts = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), found = [];
-    while (texts.nextNode()) {
-        for (const word of texts.currentNode.data.matchAll(/[\\p{L}\\d,]+/gu)) {
-            const range = new Range();
-            range.setStart(texts.currentNode, word.index);
-            range.setEnd(texts.currentNode, word.index + word[0].length);
-            const boxes = [...range.getClientRects()];
-            const strays = (box) => box.top > boxes[0].top + 2 || box.right > innerWidth;
-            if (boxes.some(strays)) found.push(word[0]);
-        }
-    }
-    return found;
-}"""
-
-
 def test_words_stay_whole_on_a_zoomed_phone(page):
     names = ["Maximiliana Featherstonehaugh", "Bartholomew Vanderplaceholder"]
     ballots = votes(1200, "c0", "MA", "Williamstown") + votes(900, "c1", "PA", "Mechanicsburg")
@@ -246,7 +214,7 @@ def test_words_stay_whole_on_a_zoomed_phone(page):
         page.goto(f"{scene.url}/#MA")
         page.get_by_role("button", name="Williamstown").click()
         for width in (195, 260, 320, 360, 390, 520, 700, 810, 1000):
-            assert (width, sideways_scroll(page, width), page.evaluate(MANGLED_WORDS)) == (width, 0, [])
+            assert (width, sideways_scroll(page, width), mangled_words(page)) == (width, 0, [])
 
 
 def test_keyboard_reaches_a_state_its_cities_and_the_table(page, nation):

@@ -18,7 +18,8 @@ def title(page):
 
 
 def press(page, name):
-    page.get_by_role("button", name=name).click()
+    """By key, since a click would wait out the guard against a second tap."""
+    page.get_by_role("button", name=name).press("Enter")
 
 
 def review(page, link, name="Bob Sample"):
@@ -30,7 +31,7 @@ def review(page, link, name="Bob Sample"):
 
 def cast(page, link, name="Bob Sample"):
     review(page, link, name)
-    page.get_by_role("button", name="Cast my vote").press("Enter")  # A click would wait out the tap guard.
+    press(page, "Cast my vote")
 
 
 def back(page):
@@ -76,7 +77,7 @@ def token_of(link):
 
 
 def vote_elsewhere(scene, link):
-    return call(scene.url, "/v1/votes", {"candidate": "carol"}, token_of(link))
+    return call(scene.url, "/v1/votes", {"candidate": "carol", "request_id": "elsewhere"}, token_of(link))
 
 
 def has_voted(scene, link):

@@ -7,22 +7,26 @@ import { randomId } from "./tab.js";
 const TRYING_MS = 10 * 60_000;
 const BUSY_STATUSES = [408, 429];
 
-export const newVote = (token, choices) => ({
+/** It keeps its page's address, since the tab may go on to another election under another path prefix. */
+export const newVote = (token, choices, { allowed, remaining }) => ({
   token,
-  body: { ...choices, request_id: randomId() },
+  allowed,
+  remaining,
+  page: location.origin + location.pathname,
+  body: { choices, request_id: randomId() },
   until: Date.now() + TRYING_MS,
 });
 
-/** Gives "unused", "voted", "invalid" or "unknown". */
-export async function standingOf(token) {
-  const { body } = await ask("v1/token", { headers: { Authorization: `Bearer ${token}` } });
-  if (typeof body.voted === "boolean") return body.voted ? "voted" : "unused";
-  return body.status === "bad_credential" ? "invalid" : "unknown";
+/** Gives the link's `standing` and, if that is known, its `remaining` and `contestIds` (see machine.js). */
+export async function lookUp({ token, page = location.href }) {
+  const { body } = await ask(new URL("v1/token", page), { headers: { Authorization: `Bearer ${token}` } });
+  if (typeof body.voted !== "boolean") return { standing: body.status === "bad_credential" ? "invalid" : "unknown" };
+  return { standing: body.voted ? "voted" : "usable", remaining: body.remaining, contestIds: body.contests };
 }
 
 /** Gives the answer that settles the vote, or null if it must be sent again. */
 async function tryOnce(vote, inDoubt) {
-  const { status, body } = await ask("v1/votes", {
+  const { status, body } = await ask(new URL("v1/votes", vote.page), {
     method: "POST",
     headers: { Authorization: `Bearer ${vote.token}`, "Content-Type": "application/json" },
     body: JSON.stringify(vote.body),
@@ -31,15 +35,15 @@ async function tryOnce(vote, inDoubt) {
   if (["accepted", "already_voted", "closed"].includes(body.status)) return body;
   if (status < 400 || status >= 500 || BUSY_STATUSES.includes(status)) return null;
   // Any other refusal says nothing of earlier tries, and a browser may have made one without telling us.
-  const standing = await standingOf(vote.token);
-  if (standing === "voted") return { status: "found" };
+  const { standing, remaining } = await lookUp(vote);
+  if (remaining < vote.remaining) return { status: "found", remaining };
   const isFromTheNetwork = typeof body.status !== "string" || body.status === "incomplete_body";
   return isFromTheNetwork || (inDoubt && standing === "unknown") ? null : body;
 }
 
 /**
- * Gives `{status, detail, inDoubt}`. The status is the server's word, "found" if only a look-up shows the
- * vote, or "unknown". `inDoubt`, as an option and in the result, says that an earlier try got no answer.
+ * Gives `{status, detail, remaining, inDoubt}`. The status is the server's word, "found" if only a look-up shows
+ * the vote, or "unknown". `inDoubt`, as an option and in the result, says that an earlier try got no answer.
  */
 export async function cast(vote, { inDoubt, onDelay, signal }) {
   for (let failures = 0; Date.now() < vote.until && !signal.aborted; failures++) {
@@ -49,5 +53,6 @@ export async function cast(vote, { inDoubt, onDelay, signal }) {
     onDelay();
     await pause(backoff(failures));
   }
-  return { status: (await standingOf(vote.token)) === "voted" ? "found" : "unknown", inDoubt };
+  const { remaining } = await lookUp(vote);
+  return remaining < vote.remaining ? { status: "found", remaining, inDoubt } : { status: "unknown", inDoubt };
 }

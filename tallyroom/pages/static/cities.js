@@ -1,15 +1,14 @@
-// One state's cities: read on demand, kept up with the board, searched, and shown a page at a time.
+// One contest's towns in one region: read on demand, kept up with the board, searched, and shown a page at a time.
 
 import { byId, html, onClick, show } from "./dom.js";
-import { counted, isolated, listed, number, searchForms } from "./format.js";
-import { ask, pause } from "./network.js";
+import { aOrAn, capitalised, counted, isolated, listed, number, searchForms } from "./format.js";
 import { PlaceTable, VOTES, placeColumn, standingColumns } from "./place-table.js";
-import { placeName } from "./places.js";
+import { PLACE_BALLOTS_MIN } from "./places.js";
+import { isCurrent, isOfBoard, reading } from "./reading.js";
+import { otherMarks } from "./standings.js";
 
 const FIRST_ROWS = 10;
 const MORE_ROWS = 100;
-const REFRESH_MS = 3000;
-const CITY = placeColumn("City");
 
 export class Cities {
   #table = new PlaceTable(byId("cities"), VOTES);
@@ -17,7 +16,9 @@ export class Cities {
   #limit = FIRST_ROWS;
   #expanded = new Set(); // The keys of the rows that show each candidate's votes.
   #race;
-  #reading = null; // Replaced with the state, which is how a late answer knows that it is unwanted.
+  #code;
+  #reading = null;
+  #rows = [];
 
   constructor() {
     onClick(byId("cities"), "tbody button", ({ dataset: { key } }) => {
@@ -35,56 +36,55 @@ export class Cities {
     });
   }
 
-  /** Shows nothing if `code` is null. */
-  show(race, code) {
-    this.#race = race;
-    byId("city-section").hidden = !code;
-    if (code !== (this.#reading?.code ?? null)) {
-      this.#reading = code && { code, answer: null, rows: [], failed: false, busy: false };
-      this.#search.value = "";
-      this.#expanded.clear();
-      this.#limit = FIRST_ROWS;
-    }
-    if (!code) return;
+  /** `area` is `{contest, code}`, with no code where the election has no regions. Null shows nothing. */
+  show(race, area) {
+    byId("city-section").hidden = !area;
+    if (!area) return this.forget();
+    const [contest, code] = [area.contest, area.code ?? ""].map(encodeURIComponent);
+    const ofRegion = `v1/results/${code}${race.board.states ? "" : `?contest=${contest}`}`;
+    const path = code ? ofRegion : `v1/results/contests/${contest}`;
+    if (path !== this.#reading?.path) this.forget();
+    [this.#race, this.#code] = [race, area.code];
+    this.#reading = reading(this.#reading, path, () => this.#onAnswer());
+    const { locality } = race.geography;
+    show(byId("city-search-label"), `Find ${aOrAn(locality)}`);
+    show(byId("city-hint"), `Choose ${aOrAn(locality)} for its votes in full`);
     this.#draw();
-    this.#catchUp(this.#reading);
+    this.#reading.catchUp(() => this.#isBehind());
   }
 
-  /** Answers are cached on the way, so one request after a change may not bring it. */
-  async #catchUp(reading) {
-    if (reading.busy) return;
-    reading.busy = true;
-    while (reading === this.#reading && this.#isBehind(reading)) {
-      const { status, body } = await ask(`v1/results/${reading.code}`, { cache: "no-cache" });
-      reading.failed = status !== 200;
-      if (body.cities?.length && body.election_id === this.#race?.board.election_id) {
-        reading.answer = body;
-        reading.rows = namedRows(body);
-      }
-      if (reading === this.#reading) this.#draw();
-      await pause(REFRESH_MS);
-    }
-    reading.busy = false;
+  forget() {
+    this.#reading = reading(this.#reading, null);
+    this.#rows = [];
+    this.#search.value = "";
+    this.#expanded.clear();
+    this.#limit = FIRST_ROWS;
   }
 
-  #isBehind({ code, answer }) {
-    if (!answer) return true;
-    const { board, turnout } = this.#race;
-    // Its cities also hold the votes of the states that are merged with it.
-    const { standing } = this.#race.rowOf(code);
-    const total = answer.cities.reduce((sum, row) => sum + row.standing.total, 0);
-    return answer.total !== turnout[code] || total !== standing.total || answer.final !== board.final;
+  #onAnswer() {
+    const { answer } = this.#reading;
+    if (isOfBoard(answer, this.#race.board)) this.#rows = namedRows(answer, this.#race.geography);
+    this.#draw();
+  }
+
+  #isBehind() {
+    const [{ board, turnout }, code] = [this.#race, this.#code];
+    if (!isCurrent(this.#reading.answer, board, code ? turnout[code] : board.total)) return true;
+    // A region's towns also hold the ballots of the regions that are merged with it.
+    const ballots = this.#rows.reduce((sum, row) => sum + row.standing.ballots, 0);
+    return Boolean(code) && ballots > 0 && ballots !== this.#race.rowOf(code).standing.ballots;
   }
 
   #draw() {
     const typed = this.#search.value.trim();
     const wanted = searchForms(typed);
     const matches = (forms) => forms.some((form) => wanted.some((part) => form.includes(part)));
-    const entries = this.#reading.rows.flatMap((row) => {
+    const entries = this.#rows.flatMap((row) => {
       const found = row.places.filter((_, index) => matches(row.searchable[index]));
       return found.length ? this.#entry(row, found, Boolean(typed)) : [];
     });
-    this.#table.show({ columns: [CITY, ...standingColumns(this.#race), VOTES], entries, limit: this.#limit });
+    const town = placeColumn(capitalised(this.#race.geography.locality));
+    this.#table.show({ columns: [town, ...standingColumns(this.#race), VOTES], entries, limit: this.#limit });
     byId("cities").hidden = !entries.length;
     byId("more-cities").hidden = entries.length <= this.#limit;
     show(byId("city-count"), this.#note(entries.length, typed));
@@ -105,25 +105,34 @@ export class Cities {
   }
 
   #note(found, typed) {
-    const { answer, failed } = this.#reading;
-    if (!answer) return failed ? "The cities cannot be read just now. Trying again…" : "Reading the cities…";
+    const [{ failed }, { locality }] = [this.#reading, this.#race.geography];
+    if (!this.#rows.length) {
+      if (failed) return `The figures by ${locality} cannot be read just now. Trying again…`;
+      return this.#isBehind()
+        ? "Reading…"
+        : `The figures by ${locality} are withheld below ${PLACE_BALLOTS_MIN} ballots.`;
+    }
     const stale = failed ? " These figures are behind. Trying again…" : "";
-    if (!found) return `No city with votes matches “${isolated(typed)}”.${stale}`;
+    if (!found) return `No ${locality} with votes matches “${isolated(typed)}”.${stale}`;
     return `Showing ${number(Math.min(found, this.#limit))} of ${number(found)}.${stale}`;
   }
 }
 
-/** The last row ends with the codes of the states that are merged with this one. */
-function namedRows({ cities, merged_with: guests }) {
+/** The last row ends with the codes of the regions that are merged with this one. */
+function namedRows({ localities = [], cities = localities, merged_with: guests = [] }, geography) {
   return cities.map((row) => {
     const towns = row.places.length - (row === cities.at(-1) ? guests.length : 0);
-    const places = row.places.map((place, index) => (index < towns ? place : placeName(place)));
+    const places = row.places.map((place, index) => (index < towns ? place : geography.name(place)));
     return { ...row, places, searchable: places.map(searchForms) };
   });
 }
 
-function votesByCandidate(race, { votes }) {
-  const line = ({ id, name, index }) =>
-    html("li", {}, race.mark(id), html("bdi", {}, name), " ", html("strong", {}, counted(votes[index], "vote")));
-  return html("ul", { class: "breakdown" }, race.candidates.map(line));
+function votesByCandidate(race, standing) {
+  const line = (label, figure) => html("li", {}, label, " ", html("strong", {}, figure));
+  return html(
+    "ul",
+    { class: "breakdown" },
+    race.candidates.map(({ id, index }) => line(race.label(id), counted(standing.votes[index], "vote"))),
+    otherMarks(race, standing).map(([words, count]) => count > 0 && line(words, number(count))),
+  );
 }

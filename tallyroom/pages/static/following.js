@@ -1,6 +1,6 @@
 // Keeps an open ballot in step with the election: its opening, its close, and an extension.
 
-import { standingOf } from "./casting.js";
+import { lookUp } from "./casting.js";
 import { ask, backoff, pause } from "./network.js";
 
 const FINAL_PHASES = ["closed", "released"];
@@ -12,7 +12,7 @@ const VOTING_CHECK_MS = 30_000; // Every open ballot asks, so this is as rare as
 export async function readElection(signal, onFailure = () => {}) {
   for (let failures = 0; !signal.aborted; failures++) {
     const { status, body } = await ask("v1/election");
-    if (status === 200 && body.candidates) return body;
+    if (status === 200 && body.contests) return body;
     onFailure();
     await pause(backoff(failures));
   }
@@ -20,9 +20,9 @@ export async function readElection(signal, onFailure = () => {}) {
 }
 
 /** This device's clock only decides when to ask. The phase is always the server's. */
-function untilNextCheck({ phase, closes_at: closes }) {
+function untilNextCheck({ phase, closes_at: closes }, isLookedUp) {
   const untilClose = closes ? Math.max(Date.parse(closes) - Date.now(), 0) : Infinity;
-  const wait = phase === "open" ? Math.min(untilClose, VOTING_CHECK_MS) : WAITING_CHECK_MS;
+  const wait = phase === "open" && isLookedUp ? Math.min(untilClose, VOTING_CHECK_MS) : WAITING_CHECK_MS;
   return wait + 500 + Math.random() * 2500; // So that a crowd does not ask all at once.
 }
 
@@ -41,12 +41,12 @@ export async function follow({ token, sent }, tell, signal) {
     } else {
       tell("learn", { election, standing: null });
       const slow = setTimeout(() => sent || tell("learn", { standing: "unknown" }), LOOK_UP_WAIT_MS);
-      const standing = await standingOf(token);
+      const link = await lookUp({ token });
       clearTimeout(slow);
-      tell("learn", { standing });
-      lookedUpIn = standing === "unknown" ? null : situation;
+      tell("learn", link);
+      lookedUpIn = link.standing === "unknown" ? null : situation;
     }
     if (lookedUpIn && FINAL_PHASES.includes(election.phase)) return;
-    await pause(untilNextCheck(election));
+    await pause(untilNextCheck(election, Boolean(lookedUpIn)));
   }
 }

@@ -3,6 +3,8 @@
 const NUMBERS = new Intl.NumberFormat("en-US");
 const SHORT_NUMBERS = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 const LISTS = new Intl.ListFormat("en-US");
+const ORDINALS = new Intl.PluralRules("en-US", { type: "ordinal" });
+const ORDINAL_ENDINGS = { one: "st", two: "nd", few: "rd", other: "th" };
 const DAY = { month: "short", day: "numeric" };
 const MINUTE = { hour: "numeric", minute: "2-digit" };
 
@@ -10,6 +12,10 @@ export const number = (value) => NUMBERS.format(value);
 export const shortNumber = (value) => SHORT_NUMBERS.format(value);
 export const counted = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
 export const points = (share) => share.replace("%", "\u00a0pts");
+export const ordinal = (value) => `${value}${ORDINAL_ENDINGS[ORDINALS.select(value)]}`;
+export const threshold = ({ passes_with: share }) => (share ? `at least ${share}` : "more than half");
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+export const aOrAn = (noun) => `${/^[aeio]/.test(noun) ? "an" : "a"} ${noun}`;
 export const alphabetically = new Intl.Collator("en-US", { numeric: true }).compare;
 
 /** Keeps a right-to-left name from reordering the sentence around it. */

@@ -5,17 +5,23 @@ import { ask, backoff, pause } from "./network.js";
 const SILENCE_MS = 25_000; // The server sends a heartbeat every 10 s.
 const OLDER_BOARD_WAIT_MS = 3000;
 
-/** Never ends. `onConnection` is told "live", "polling" or "lost". */
+/** Never ends. `onBoard` is given each board with its election. `onConnection` is told "live", "polling" or "lost". */
 export async function followBoard(onBoard, onConnection) {
-  const deliver = inOrder(onBoard);
+  let election = null;
+  const deliver = inOrder(
+    (board, continues) => board.election_id === election?.id && onBoard(board, election, continues),
+  );
   let failures = 0;
   for (;;) {
     await visible();
     const { status, body } = await ask("v1/results", { cache: "no-cache" });
-    if (status === 200 && body.turnout) {
+    if (body.turnout && body.election_id !== election?.id)
+      election = (await ask("v1/election", { cache: "no-cache" })).body;
+    if (status === 200 && body.turnout && body.election_id === election.id) {
       deliver(body);
       onConnection("polling");
       const streamed = await readStream((board) => {
+        if (board.election_id !== election.id) throw new Error("it is of another election");
         failures = 0;
         deliver(board);
         onConnection("live");

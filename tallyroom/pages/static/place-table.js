@@ -1,8 +1,9 @@
-// A sortable table of states or cities. Each entry has `key`, `name`, `label` and `total`. It may have a
+// A sortable table of regions or towns. Each entry has `key`, `name`, `label` and `total`. It may have a
 // `standing`, `ownLeaders` to show in place of the standing's, and `details` for a line below its row.
 
 import { html, onClick, show } from "./dom.js";
 import { alphabetically, number, points } from "./format.js";
+import { writeInCaveat } from "./race.js";
 
 export const placeColumn = (title) => ({ title, value: ({ name }) => name, cell: ({ label }) => label });
 
@@ -21,15 +22,25 @@ export function leaderLabel(race, leaders) {
 
 export function standingColumns(race) {
   // A merged row has no leaders where they might not be those of a place in it.
-  const ifLed = (read, otherwise) => (entry) =>
-    entry.standing?.leaders.length ? read(entry.standing) : otherwise;
+  const ifLed = (read, otherwise) => (entry) => (entry.standing?.leaders.length ? read(entry.standing) : otherwise);
   const leader = ({ standing, ownLeaders }) => {
     if (ownLeaders?.length) return ownLeaders;
     if (standing?.leaders.length) return leaderLabel(race, standing.leaders);
-    return html("span", { class: "quiet" }, standing ? "Not shown" : "No votes");
+    return html(
+      "span",
+      { class: "quiet" },
+      standing?.votes.some(Boolean) ? "Not shown" : standing?.total ? "No candidate" : "No votes",
+    );
   };
+  const caveat = ({ standing }) =>
+    standing && writeInCaveat(standing) && html("span", { class: "aside" }, writeInCaveat(standing));
   return [
-    { title: "Leader", value: ifLed(({ leaders }) => race.names(leaders), null), cell: leader },
+    {
+      title: race.contest.method === "ranked" ? "Most first choices" : "Leader",
+      class: "leaders",
+      value: ifLed(({ leaders }) => race.names(leaders), null),
+      cell: (entry) => [leader(entry), caveat(entry)],
+    },
     {
       title: "Share",
       class: "numeric wide-only",
@@ -52,6 +63,7 @@ export class PlaceTable {
   #descending;
   #content;
 
+  /** Without `firstColumn` it begins sorted by name. */
   constructor(table, firstColumn) {
     this.#table = table;
     this.#sortBy(firstColumn);
@@ -64,13 +76,14 @@ export class PlaceTable {
   }
 
   #sortBy(column) {
-    this.#sortedBy = column.title;
-    this.#descending = Boolean(column.descending);
+    this.#sortedBy = column?.title;
+    this.#descending = Boolean(column?.descending);
   }
 
   show(content) {
     this.#content = content;
     const { columns, entries, limit } = content;
+    if (!columns.some(({ title }) => title === this.#sortedBy)) this.#sortBy(columns[0]);
     const rows = this.#sorted(columns, entries).slice(0, limit);
     show(
       this.#table,
@@ -93,7 +106,7 @@ export class PlaceTable {
 
   /** Merged rows stay last, and before them those with nothing to sort by. */
   #sorted(columns, entries) {
-    const { value } = columns.find(({ title }) => title === this.#sortedBy) ?? columns[0];
+    const { value } = columns.find(({ title }) => title === this.#sortedBy);
     const direction = this.#descending ? -1 : 1;
     const compare = (a, b) => direction * (typeof a === "string" ? alphabetically(a, b) : a - b);
     return entries

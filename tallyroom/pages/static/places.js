@@ -1,4 +1,6 @@
-// The places that can have votes, as in ballotbox/election/places.py, and where each lies on the map.
+// What an election calls its places. The US ones are as in ballotbox/election/us.py, and have a map.
+
+export const PLACE_BALLOTS_MIN = 10; // As in aggregator/results/privacy.py.
 
 export const PLACE_NAMES = {
   AL: "Alabama",
@@ -65,7 +67,31 @@ export const PLACE_NAMES = {
   AP: "Armed Forces Pacific",
 };
 
-export const placeName = (code) => PLACE_NAMES[code] ?? code;
+export class Geography {
+  #names;
+
+  /** `levels` is the election's `places`. `region` and `locality` are undefined for a level that it lacks. */
+  constructor(levels) {
+    const { region, locality, regions = {} } = levels ?? { region: "state", locality: "city", regions: PLACE_NAMES };
+    this.isUs = !levels;
+    this.region = region?.replaceAll("_", " ");
+    this.locality = locality?.replaceAll("_", " ");
+    this.#names = new Map(Object.entries(regions));
+  }
+
+  has(code) {
+    return this.#names.has(code);
+  }
+
+  name(code) {
+    return this.#names.get(code) ?? code;
+  }
+
+  /** The region with this code, in either case, or null. */
+  find(text) {
+    return [...this.#names.keys()].find((code) => code.toUpperCase() === text?.toUpperCase()) ?? null;
+  }
+}
 
 const GRID = `
   AK .. .. .. .. .. .. .. .. .. ME

@@ -1,16 +1,21 @@
-// The results page: passes each board to the views, and keeps the chosen state in the address.
+// The results page: passes each board to the views, and keeps the chosen contest and region in the address.
 
+import { addressOf, addressed } from "./address.js";
+import { ContestList } from "./contest-list.js";
 import { byId, html, show } from "./dom.js";
-import { moment } from "./format.js";
-import { showHeadline } from "./headline.js";
+import { counted, isolated, moment, number } from "./format.js";
 import { followBoard } from "./live.js";
-import { PLACE_NAMES, placeName } from "./places.js";
+import { districts, picture } from "./pictures.js";
+import { Geography } from "./places.js";
 import { Race } from "./race.js";
+import { isCurrent, isOfBoard, reading } from "./reading.js";
+import { PublicRecord } from "./record.js";
 import { Standings } from "./standings.js";
 import { StatePanel } from "./state-panel.js";
 import { StateTable } from "./state-table.js";
 import { TileMap } from "./tile-map.js";
 import { showTimeline } from "./timeline.js";
+import { phaseWords, verdict } from "./verdicts.js";
 
 const CONNECTIONS = { live: "Live", polling: "Checking for updates", behind: "Delayed", lost: "Offline" };
 const TROUBLES = {
@@ -18,86 +23,142 @@ const TROUBLES = {
   lost: "Connection lost. These figures may be out of date. Trying again…",
 };
 
+const contests = new ContestList();
 const standings = new Standings(byId("standings"));
 const map = new TileMap(choose);
 const table = new StateTable(choose);
 const panel = new StatePanel();
+const record = new PublicRecord();
+let count = null; // The board, its election, and that election's geography.
 let race = null;
+let byRegion = null; // A reading of the chosen contest's regions, where the board does not have them.
 let connection = "polling";
-let opener = null; // Gets the focus back when the state's panel closes.
+let opener = null; // Gets the focus back when the region's panel closes.
 
-function chosenState() {
-  if (race.places.length === 1) return race.places[0];
-  const code = location.hash.slice(1).toUpperCase();
-  return Object.hasOwn(PLACE_NAMES, code) ? code : null;
+const hasSeveral = () => count.election.contests.length > 1;
+
+/** Undefined where the page shows turnout alone. */
+function chosenContest() {
+  const { board, election } = count;
+  if (board.embargoed) return undefined;
+  const { contest } = addressed();
+  return hasSeveral() ? election.contests.find(({ id }) => id === contest) : election.contests[0];
 }
 
-function choose(code, button) {
-  opener = button;
-  if (location.hash !== `#${code}`) history.pushState(null, "", `#${code}`);
+const addressedPlace = () => count.geography.find(addressed().place);
+const chosenPlace = () => (race.places.length === 1 ? race.places[0] : addressedPlace());
+
+function choose(place, button) {
+  opener = button ?? opener;
+  if (place !== addressedPlace()) history.pushState(null, "", addressOf({ ...addressed(), place }));
   followAddress();
 }
 
-function closeState() {
-  if (location.hash) history.pushState(null, "", location.pathname + location.search);
-  followAddress();
-}
-
-/** Takes the reader to the state that the address names, or back to where they opened it. */
+/** Takes the reader to the region or contest that the address names, or back to where they opened it. */
 function followAddress() {
+  const left = race?.contest;
   draw();
-  if (byId("state").hidden || !location.hash) return opener?.focus();
-  byId("state-name").focus({ preventScroll: true });
-  scrollBy(0, byId("state").getBoundingClientRect().top - byId("banners").offsetHeight);
+  if (addressedPlace() && !byId("state").hidden) arriveAt("state", "state-name");
+  else if (!hasSeveral() || race.contest === left) opener?.focus();
+  else if (race.contest) arriveAt("contest", "contest-name");
+  else contests.focus(left.id);
 }
 
-function phaseWords({ phase, opens_at: opens, closes_at: closes }) {
-  if (phase === "scheduled") return `Polls open ${moment(opens)}`;
-  if (phase === "open") return closes ? `Polls open until ${moment(closes)}` : "Polls open";
-  if (phase === "ended") return "Voting has ended; the count is not final";
-  return phase === "released" ? "Results released" : "Polls closed";
+function arriveAt(section, heading) {
+  byId(heading).focus({ preventScroll: true });
+  scrollBy(0, byId(section).getBoundingClientRect().top - byId("banners").offsetHeight);
 }
 
-function showMasthead(board, chosen) {
-  const state = chosen && location.hash ? `${placeName(chosen)} · ` : "";
-  document.title = `${board.rehearsal ? "Rehearsal: " : ""}${state}${board.name}: ${board.embargoed ? "turnout" : "results"}`;
+function showMasthead({ board, geography }) {
+  const path = [addressedPlace() && geography.name(addressedPlace()), hasSeveral() && race.contest?.name, board.name];
+  const subject = `${path.filter(Boolean).join(" · ")}: ${board.embargoed ? "turnout" : "results"}`;
+  document.title = `${board.rehearsal ? "Rehearsal: " : ""}${subject}`;
   byId("rehearsal").hidden = !board.rehearsal;
   show(byId("election"), board.name);
-  show(
-    byId("status"),
-    html("span", { class: `badge ${board.status}` }, board.final ? "Final" : "Provisional"),
-  );
+  show(byId("status"), html("span", { class: `badge ${board.status}` }, board.final ? "Final" : "Provisional"));
   show(byId("phase"), phaseWords(board));
   const time = board.updated_at;
+  show(byId("updated"), time && ["Updated ", html("time", { datetime: time }, moment(time, { seconds: true }))]);
+}
+
+function showLede({ board, election }) {
+  const { contest } = race;
+  byId("contest").hidden = !contest || (!hasSeveral() && contest.name === board.name && !contest.text);
+  byId("all-contests").hidden = !hasSeveral();
+  show(byId("contest-name"), contest?.name);
+  show(byId("contest-text"), contest?.text);
+  const asked = addressed().contest;
+  const isUnknown = asked && !election.contests.some(({ id }) => id === asked);
+  show(byId("unknown-contest"), Boolean(isUnknown) && `This election has no contest “${isolated(asked)}”.`);
+
+  const [headline, summary] = verdict(race);
+  // Without a contest the headline is a running count, which nobody wants read aloud every second.
+  byId("headline").setAttribute("aria-live", contest ? "polite" : "off");
+  show(byId("headline"), headline);
+  show(byId("summary"), summary);
+  const each = election.votes_per_voter;
+  const base = board.eligible && counted(board.eligible, "eligible voter");
+  const turnout = each > 1 ? `of the ballots that ${base} may cast, at ${number(each)} each` : `of ${base}`;
+  const isWhole = !(contest && hasSeveral()); // Turnout is the election's, and would pass for the contest's.
   show(
-    byId("updated"),
-    time && ["Updated ", html("time", { datetime: time }, moment(time, { seconds: true }))],
+    byId("turnout"),
+    isWhole && board.turnout_share && [html("strong", {}, `Turnout ${board.turnout_share}`), ` ${turnout}`],
   );
+  show(byId("duel"), picture(race));
+}
+
+/** The board has them if there is only one contest. */
+function regionRows(contest) {
+  const { board, geography } = count;
+  const isApart = contest && geography.region && !board.states;
+  byRegion = reading(byRegion, isApart ? `v1/results/contests/${encodeURIComponent(contest.id)}` : null, onRegionRows);
+  byRegion?.catchUp((answer) => !isCurrent(answer, board, board.total));
+  show(
+    byId("places-note"),
+    Boolean(byRegion?.failed) && `The figures by ${geography.region} cannot be read just now. Trying again…`,
+  );
+  return board.states ?? (isOfBoard(byRegion?.answer, board) ? byRegion.answer.regions : null);
+}
+
+function onRegionRows() {
+  // The first rows put a map above the region's panel, which would move it away from a reader who was led there.
+  if (!race.hasRegions && document.activeElement === byId("state-name")) followAddress();
+  else draw();
 }
 
 function draw() {
-  const { board, places } = race;
-  const chosen = chosenState();
-  showMasthead(board, chosen);
+  const { board, geography } = count;
+  const contest = chosenContest();
+  race = new Race(count, contest, regionRows(contest), race);
+  showMasthead(count);
   showConnection();
-  showHeadline(race);
+  showLede(count);
   byId("board").removeAttribute("aria-busy");
-  byId("standings-section").hidden = board.embargoed;
-  if (board.embargoed) standings.clear();
-  else standings.show(race, board.national.standing, { national: true });
-  showTimeline(board.turnout.timeline);
-  byId("map-section").hidden = byId("states-section").hidden = places.length < 2;
-  byId("close-state").hidden = places.length === 1;
-  map.show(race, chosen);
+
+  byId("contests-section").hidden = Boolean(contest) || board.embargoed;
+  if (byId("contests-section").hidden) contests.clear();
+  else contests.show(count);
+  byId("standings-section").hidden = !contest;
+  if (contest) standings.showWhole(race);
+  else standings.clear();
+  byId("districts-section").hidden = !race.districts.length;
+  show(byId("districts"), race.electors && districts(race));
+  showTimeline(contest?.districts.length ? [] : board.turnout.timeline, race.unit);
+
+  const hasTable = race.hasRegions && race.places.length > 1;
+  byId("states-section").hidden = !hasTable;
+  byId("map-section").hidden = !hasTable || !geography.isUs;
+  byId("privacy-note").hidden = !geography.region && !geography.locality;
+  map.show(race, chosenPlace());
   table.show(race);
-  panel.show(race, chosen);
+  panel.show(race, chosenPlace());
 }
 
 function showConnection() {
-  const state = connection !== "lost" && race?.board.behind ? "behind" : connection;
+  const state = connection !== "lost" && count?.board.behind ? "behind" : connection;
   byId("connection").className = state;
   show(byId("connection"), CONNECTIONS[state]);
-  show(byId("trouble"), race ? TROUBLES[state] : "The results cannot be reached. Trying again…");
+  show(byId("trouble"), count ? TROUBLES[state] : "The results cannot be reached. Trying again…");
 }
 
 function onConnection(state) {
@@ -105,23 +166,27 @@ function onConnection(state) {
   showConnection();
 }
 
-function onBoard(board, continues) {
-  const first = !race;
-  // A lone state is open without being chosen. It must not close on its reader when a second one reports.
-  if (continues && !location.hash && byId("state").contains(document.activeElement)) {
-    history.replaceState(null, "", `#${chosenState()}`);
+function onBoard(board, election, continues) {
+  const first = !count;
+  // A lone region is open without being chosen. It must not close on its reader when a second one reports.
+  if (continues && !addressedPlace() && byId("state").contains(document.activeElement)) {
+    history.replaceState(null, "", addressOf({ ...addressed(), place: chosenPlace() }));
   }
-  if (!continues) panel.forget();
-  race = new Race(board, continues ? race : null);
+  if (!continues) {
+    panel.forget();
+    race = byRegion = reading(byRegion, null);
+  }
+  count = { board, election, geography: new Geography(election.places) };
+  record.show(board, continues);
   if (first) followAddress();
   else draw();
 }
 
-byId("close-state").addEventListener("click", closeState);
+byId("close-state").addEventListener("click", () => choose(null));
 byId("state").addEventListener("keydown", ({ key, target }) => {
   // In a search box that has text, Escape clears the text.
-  if (key === "Escape" && !target.value) closeState();
+  if (key === "Escape" && !target.value) choose(null);
 });
 history.scrollRestoration = "manual"; // Or Back would scroll away from the panel that it opens.
-addEventListener("hashchange", () => race && followAddress());
+addEventListener("hashchange", () => count && followAddress());
 followBoard(onBoard, onConnection);

@@ -2,7 +2,7 @@
 
 import { clearChoices, showChoices, showMark } from "./choices.js";
 import { byId, html, show } from "./dom.js";
-import { moment } from "./format.js";
+import { counted, moment } from "./format.js";
 import { isRecorded, isVoting } from "./machine.js";
 import { clearChecker } from "./receipts.js";
 
@@ -55,6 +55,11 @@ export const NOTICES = {
     "Voting has closed",
     "No vote is recorded for you so far. An earlier try got no answer, so check again in a minute.",
   ],
+  no_contests: [
+    "plain",
+    "There is nothing on your ballot",
+    "No contest of this election is in your districts. If that seems wrong, tell the election's organisers.",
+  ],
   no_link: [
     "plain",
     "Open your voting link to vote",
@@ -71,6 +76,20 @@ export const NOTICES = {
     "No vote is recorded for you so far",
     "An earlier try got no answer, so check again in a minute. The last try was refused:",
   ],
+};
+/** Where a voter has several votes, the words above could deny an earlier one. These take their place. */
+const OF_SEVERAL = {
+  accepted: { text: "Thank you for voting." },
+  found: {
+    text: "Thank you for voting. If your link is also in use somewhere else, the latest vote may be from there.",
+  },
+  already_voted: { text: "If you did not cast them all, tell the election's organisers." },
+  resending: {
+    text: "No answer has come yet, so this page keeps trying. Keep it open. This uses only one of your votes.",
+  },
+  closed: { text: "No more votes can be cast." },
+  closed_in_doubt: { text: "Your last vote is not recorded so far. A try got no answer, so check again in a minute." },
+  refused_in_doubt: { title: "Your last vote is not recorded so far" },
 };
 const WORTH_CHECKING_AGAIN = [
   "unreachable",
@@ -89,12 +108,19 @@ export function showElection({ name, rehearsal }) {
   byId("rehearsal").hidden = !rehearsal;
 }
 
-function showNotice({ name, election, detail }) {
-  const [tone, title, text] = NOTICES[name];
+function showNotice(state) {
+  const { name, election, detail, allowed, remaining } = state;
+  const [tone, usualTitle, usualText] = NOTICES[name];
+  const { title = usualTitle, text = usualText } = (allowed > 1 && OF_SEVERAL[name]) || {};
+  const isCounted = allowed > 1 && (isRecorded(state) || name === "closed");
+  const used = isCounted && `You have cast ${allowed - remaining} of your ${allowed} votes.`;
+  const hasMore = isRecorded(state) && remaining > 0;
   const opens = name === "not_open" && election?.opens_at;
   byId("notice-sign").className = tone;
   show(byId("notice-title"), title);
-  show(byId("notice-text"), [opens && `It opens ${moment(opens)}.`, text, detail].filter(Boolean).join(" "));
+  show(byId("notice-text"), [opens && `It opens ${moment(opens)}.`, used, text, detail].filter(Boolean).join(" "));
+  byId("next").hidden = !hasMore;
+  show(byId("vote-again"), hasMore && `Cast another vote (${remaining} left)`);
   show(byId("again"), name === "earlier_unconfirmed" ? "Continue" : "Check again");
   byId("again").hidden = name !== "earlier_unconfirmed" && !WORTH_CHECKING_AGAIN.includes(name);
 }
@@ -109,8 +135,16 @@ function showReceipt(receipt) {
   show(byId("checker-address"), `${location.origin}${location.pathname}#receipt`);
 }
 
-function showBallot({ election, choices, sent }) {
-  showChoices(election, choices);
+function showBallot(state) {
+  const { election, allowed, remaining, sent } = state;
+  showChoices(state);
+  show(byId("allowance"), allowed > 1 && `You have ${counted(remaining, "vote")} left, of ${allowed}.`);
+  show(
+    byId("which-vote"),
+    allowed > 1 ? `This is vote ${allowed - remaining + 1} of your ${allowed}.` : "You can vote only once.",
+  );
+  const again = allowed > 1 ? "Please choose again." : "Please choose again: you cannot be counted twice.";
+  show(byId("not-recorded"), `Your earlier vote is not recorded. ${again}`);
   show(byId("closing"), election.closes_at && `Voting closes ${moment(election.closes_at)}.`);
   byId("not-recorded").hidden = !sent;
 }
@@ -121,7 +155,7 @@ export function draw(state, before) {
   else clearChoices();
   if (state.name in NOTICES) showNotice(state);
   if (state.name !== "checking") clearChecker();
-  showReceipt(isRecorded(state) ? state.receipt : null);
+  showReceipt(isRecorded(state) || (state.name === "closed" && state.remaining < state.allowed) ? state.receipt : null);
   byId("links").hidden = SENDING.includes(state.name); // Following one would interrupt the vote.
 
   const id = SCREENS[state.name] ?? "notice";
@@ -131,5 +165,5 @@ export function draw(state, before) {
   title.blur(); // Notices share one title, and a screen reader must read it anew.
   scrollTo(0, 0);
   title.focus();
-  if (state.name === "choosing") showMark();
+  if (state.name === "choosing") showMark(state.returnTo);
 }

@@ -9,7 +9,7 @@ const TOKEN = /vt\.[\w-]+\.[0-9a-f]{32}/;
 const CHECKER_ADDRESS = /^#receipt\b/;
 
 /**
- * visit: `{id, token, sent}`, or `{id, receipt, outcome}` once its vote is recorded.
+ * visit: `{id, token, sent}`, or `{id, outcome}` once its vote is recorded, with the token only if it has votes left.
  * vote: the one that is cast and not yet answered (casting.js), whichever visit it came from.
  */
 export const tab = { visit: null, vote: null };

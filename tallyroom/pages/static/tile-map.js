@@ -1,9 +1,9 @@
-// The states as equal tiles, coloured by lead, or under embargo shaded by turnout.
+// The states as equal tiles, coloured by lead, or where no contest is shown, shaded by turnout.
 
 import { byId, html, onClick, show } from "./dom.js";
 import { counted, points, shortNumber } from "./format.js";
-import { placeName, tiles } from "./places.js";
-import { isNarrow } from "./race.js";
+import { tiles } from "./places.js";
+import { isNarrow, writeInCaveat } from "./race.js";
 
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 const TURNOUT_SHADES = 4;
@@ -11,6 +11,7 @@ const KEYS = {
   clear: "Lead of 5 points or more",
   narrow: "Under 5 points",
   tied: "Tied",
+  unclear: "Write-ins could lead",
   merged: "Merged for privacy",
   empty: "No votes",
 };
@@ -30,19 +31,21 @@ export class TileMap {
   }
 
   show(race, chosen) {
-    const look = race.board.embargoed ? turnoutLook : leadLook;
+    if (!race.geography.isUs) return [this.#element, byId("map-title"), byId("legend")].forEach((part) => show(part));
+    const look = race.contest ? leadLook : turnoutLook;
     this.#tiles = tiles(race.places).map((tile) => ({ ...tile, ...look(race, tile.code) }));
     show(
       this.#element,
       this.#tiles.map((tile) => this.#button(race, tile, chosen)),
     );
-    show(byId("map-title"), race.board.embargoed ? "Turnout by state" : "Lead by state");
-    show(byId("legend"), race.board.embargoed ? turnoutLegend() : leadLegend(race, this.#tiles));
+    const lead = race.contest?.method === "ranked" ? "First choices" : "Lead";
+    show(byId("map-title"), `${race.contest ? lead : "Turnout"} by state`);
+    show(byId("legend"), race.contest ? leadLegend(race, this.#tiles) : turnoutLegend(race));
   }
 
   #button(race, { code, row, column, kind, leader, sign, words }, chosen) {
     const electors = race.electors?.by_state[code];
-    const label = `${placeName(code)}: ${words}${electors ? `; ${counted(electors, "elector")}` : ""}`;
+    const label = [`${race.geography.name(code)}: ${words}`, race.electorWords(code)].filter(Boolean).join("; ");
     return html(
       "button",
       {
@@ -56,12 +59,7 @@ export class TileMap {
         style: { "grid-area": `${row + 1} / ${column + 1}` },
       },
       html("strong", {}, code),
-      html(
-        "span",
-        { class: "signs" },
-        leader ? race.mark(leader) : sign,
-        electors && finePrint(electors),
-      ),
+      html("span", { class: "signs" }, leader ? race.mark(leader) : sign, electors && finePrint(electors)),
     );
   }
 
@@ -81,11 +79,11 @@ export class TileMap {
 /** Drawn by the style sheet, since the tile's label already gives the number in words. */
 const finePrint = (value) => html("span", { class: "fine", "data-number": shortNumber(value) });
 
-function turnoutLook({ turnout }, code) {
+function turnoutLook({ turnout, unit }, code) {
   if (!turnout[code]) return { kind: "empty", words: "no votes" };
   const shade = Math.ceil(TURNOUT_SHADES * Math.sqrt(turnout[code] / Math.max(...Object.values(turnout))));
   const sign = finePrint(turnout[code]);
-  return { kind: `shade-${shade}`, sign, words: counted(turnout[code], "vote") };
+  return { kind: `shade-${shade}`, sign, words: counted(turnout[code], unit) };
 }
 
 function leadLook(race, code) {
@@ -100,6 +98,9 @@ function leadLook(race, code) {
     return { ...merged, leader: own[0], words: `${race.names(own)} ahead, ${merged.words}` };
   }
   const { leaders, margin_share: margin } = row.standing;
+  const caveat = writeInCaveat(row.standing);
+  if (caveat) return { kind: "unclear", sign: "?", words: caveat.toLowerCase() };
+  if (!leaders.length) return { kind: "empty", words: "no votes for a candidate" };
   if (leaders.length > 1) return { kind: "tied", sign: "=", words: `tied between ${race.names(leaders)}` };
   const words = `${race.names(leaders)} ahead by ${points(margin)}`;
   return { kind: isNarrow(row.standing) ? "narrow" : "clear", leader: leaders[0], words };
@@ -107,14 +108,9 @@ function leadLook(race, code) {
 
 const swatch = (kind, sign) => html("span", { class: `swatch ${kind}`, "aria-hidden": true }, sign);
 
-function turnoutLegend() {
+function turnoutLegend({ unit }) {
   const shades = Array.from({ length: TURNOUT_SHADES }, (_, index) => swatch(`shade-${index + 1}`));
-  return html(
-    "ul",
-    {},
-    html("li", {}, "Fewer votes", shades, "More"),
-    html("li", {}, swatch("empty"), KEYS.empty),
-  );
+  return html("ul", {}, html("li", {}, `Fewer ${unit}s`, shades, "More"), html("li", {}, swatch("empty"), KEYS.empty));
 }
 
 function leadLegend(race, looks) {
@@ -127,7 +123,7 @@ function leadLegend(race, looks) {
     html(
       "ul",
       { class: "names" },
-      leaders.map(({ id, name }) => html("li", {}, race.mark(id), html("bdi", {}, name))),
+      leaders.map(({ id }) => html("li", {}, race.label(id))),
     ),
     html("ul", {}, keys),
   ];

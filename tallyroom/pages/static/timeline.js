@@ -1,16 +1,17 @@
 // Votes counted over time.
 
 import { byId, html, show, svg } from "./dom.js";
-import { clock, counted, moment, shortNumber } from "./format.js";
+import { capitalised, clock, counted, moment, shortNumber } from "./format.js";
 
 const SECONDS_SHOWN_WITHIN_S = 600;
 const DAYS_SHOWN_BEYOND_S = 20 * 3600;
 
-export function showTimeline(timeline) {
+export function showTimeline(timeline, unit) {
   byId("timeline-section").hidden = !timeline.length;
   if (!timeline.length) return;
+  show(byId("timeline-title"), `${capitalised(unit)}s over time`);
   const [[start], [end, total]] = [timeline[0], timeline.at(-1)];
-  const summary = `${counted(total, "vote")} counted by ${moment(end * 1000)}.`;
+  const summary = `${counted(total, unit)} counted by ${moment(end * 1000)}.`;
   show(byId("timeline"), end > start ? chart(timeline, summary) : html("p", { class: "quiet" }, summary));
 }
 
@@ -25,9 +26,7 @@ function ceiling(total) {
 function chart(timeline, summary) {
   const [[start], [end, total]] = [timeline[0], timeline.at(-1)];
   const [span, top] = [end - start, ceiling(total)];
-  const line = timeline
-    .map(([at, votes]) => `${(100 * (at - start)) / span},${100 - (100 * votes) / top}`)
-    .join(" ");
+  const line = timeline.map(([at, votes]) => `${(100 * (at - start)) / span},${100 - (100 * votes) / top}`).join(" ");
   const detail = { seconds: span < SECONDS_SHOWN_WITHIN_S, day: span > DAYS_SHOWN_BEYOND_S };
   return html(
     "div",
