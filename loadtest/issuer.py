@@ -19,7 +19,10 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
 import jwt
+import msgspec
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+
+from ballotbox.election.definition import Login
 
 AUDIENCE = "show"
 _TOKEN_S = 3600
@@ -79,6 +82,7 @@ class Issuer(http.server.ThreadingHTTPServer):
     def __init__(self, key: SigningKey, port: int = 0) -> None:
         super().__init__(("127.0.0.1", port), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        self.login = Login(self.url, AUDIENCE, f"{self.url}/keys", [self.url])
         self.keys = [key]  # The last one signs.
         self.replies: dict[str, Reply] = {}  # By path, in place of the usual ones.
         self.fetches = 0
@@ -86,10 +90,8 @@ class Issuer(http.server.ThreadingHTTPServer):
     @property
     def login_table(self) -> str:
         """For an election file."""
-        return (
-            f'[login]\nissuer = "{self.url}"\naudience = "{AUDIENCE}"\n'
-            f'jwks_url = "{self.url}/keys"\norigins = ["{self.url}"]\n'
-        )
+        settings = msgspec.structs.asdict(self.login).items()
+        return "[login]\n" + "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings)
 
     def token(self, viewer: str, **claims: Any) -> str:
         return self.keys[-1].token(self.url, AUDIENCE, viewer, **claims)

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import msgspec
 
+from ballotbox.election.definition import Login
 from loadtest.rig import free_port, outside_settings, running
 from tallyroom_kit.errors import TallyroomError
 
-SCENARIOS = {"mixed": [], "single": ["SingleVoter"], "batch": ["BatchSender"], "readers": ["Reader"]}
+SCENARIOS = {"mixed": ["SingleVoter", "BatchSender", "Reader"], "single": ["SingleVoter"], "batch": ["BatchSender"], "readers": ["Reader"], "audience": ["Viewer"],}
 _FINISH_S = 90  # For requests under way at the end, and their resends.
 
 
@@ -24,11 +25,19 @@ class Requests(NamedTuple):
 
 class Ledger(msgspec.Struct):
     answers: dict[str, int]
+    figures: dict[str, int]  # What the accepted ballots add to a tally.
     requests: dict[str, Requests]
     seconds: float
 
 
-def swarm(url: str, key: str, scenario: str, seconds: int, users: int, processes: int) -> Ledger:
+class Audience(NamedTuple):
+    """What locust needs to log viewers in."""
+
+    login: Login
+    key_file: Path
+
+
+def swarm(url: str, key: str, scenario: str, seconds: int, users: int, processes: int, audience: Audience | None = None) -> Ledger:
     with tempfile.TemporaryDirectory() as folder:
         ledger, log = Path(folder, "ledger.json"), Path(folder, "locust.log")
         command = [sys.executable, "-P", "-m", "locust", "-f", str(Path(__file__).with_name("locustfile.py"))]
@@ -39,6 +48,8 @@ def swarm(url: str, key: str, scenario: str, seconds: int, users: int, processes
             f"--run-time={seconds}",
             f"--stop-timeout={_FINISH_S}",
         ]
+        if audience:
+            command += [f"--login-key={audience.key_file.absolute()}", f"--login-issuer={audience.login.issuer}", f"--login-audience={audience.login.audience}"]
         if processes > 1:
             command += [
                 f"--processes={processes}",

@@ -7,7 +7,7 @@ import signal
 import tempfile
 import time
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -15,11 +15,12 @@ from cyclopts import Parameter
 
 from ballotbox.api.client import Client
 from loadtest import night
+from loadtest.ballots import tallied_figures
 from loadtest.geography import ELECTORS
 from loadtest.replay import as_votes, differences, keyed, send, shuffled, tallied
 from loadtest.results import RESULT_FIELDS, election_file, read_results
 from loadtest.rig import Rig, require_extra, scratch_rig
-from loadtest.swarm import Ledger, swarm
+from loadtest.swarm import Audience, Ledger, swarm
 from tallyroom.cli.catalogue import command
 from tallyroom.cli.options import (
     UTF_8,
@@ -154,7 +155,8 @@ async def loadtest(
     seconds: Annotated[int, between(1, 86_400)] = 20,
     users: Annotated[int, between(1, 100_000)] = 50,
     processes: Annotated[int, between(1, 256)] = 1,
-    scenario: Literal["mixed", "single", "batch", "readers"] = "mixed",
+    scenario: Literal["mixed", "single", "batch", "readers", "audience"] = "mixed",
+    login_key: FileName = None,
     url: GatewayUrl = None,
     key: StationKey = None,
     engine: Engine = None,
@@ -166,16 +168,20 @@ async def loadtest(
         seconds: How long to run.
         users: How many simulated users send at once.
         processes: How many locust processes share the users.
-        scenario: Single votes, batches, readers of the results, or all three.
+        scenario: Single votes, batches, readers of the results, all three, or viewers with a log-in.
+        login_key: For audience on your own rehearsal: its issuer's private key, as a JWK.
     """
-
     require_extra("locust", "a load test")
 
-    def load(url: str, key: str) -> Ledger:
+    def load(url: str, key: str, audience: Audience | None = None) -> Ledger:
         say(f"Running {users} users against {url} for {seconds} s.")
-        return swarm(url, key, scenario, seconds, users, processes)
+        return swarm(url, key, scenario, seconds, users, processes, audience)
 
-    if url and key and not (named_store(store_setting) or engine):
+    differing: list[str] = []
+    is_scratch = engine or not (url or named_store(store_setting))
+    if bool(login_key) != (scenario == "audience" and not is_scratch):
+        raise TallyroomError("--login-key goes with --scenario audience on your own store, which needs it")
+    if url and key and not (named_store(store_setting) or engine or login_key):
         # The store may be on another machine, so the gateway's own board stands in for a tally.
         clean_up_on_signals()
         async with Client(url, None) as gateway:
@@ -184,21 +190,50 @@ async def loadtest(
             ledger = load(url.rstrip("/"), key)
             counted = await _settled_turnout(gateway, before + ledger.answers.get("accepted", 0)) - before
     else:
-        async with target(store_setting, url, key, engine, night.ELECTION) as aim:
-            before = aim.rig.tally()["total"]
-            ledger = load(aim.url, aim.key)
-            counted = aim.rig.tally()["total"] - before
+        async with contextlib.AsyncExitStack() as stack:
+            election, audience = night.ELECTION, None
+            if login_key:
+                audience = await _own_audience(store_setting, Path(login_key))
+            elif scenario == "audience":
+                election, audience = stack.enter_context(_scratch_audience())
+            aim = await stack.enter_async_context(target(store_setting, url, key, engine, election))
+            earlier = aim.rig.tally()
+            ledger = load(aim.url, aim.key, audience)
+            later = aim.rig.tally()
+        counted, figures = later["total"] - earlier["total"], tallied_figures(later)
+        figures.subtract(tallied_figures(earlier) + Counter(ledger.figures))
+        differing = [f"{name} is off by {off:+,}" for name, off in figures.items() if off]
     _print_ledger(ledger)
     accepted = ledger.answers.get("accepted", 0)
     say(f"Acknowledged {accepted:,} votes; the tally has {counted:,}.")
     if counted != accepted:
         raise TallyroomError("the tally is not the acknowledged votes")
+    if differing:
+        raise TallyroomError(f"the tally is not the acknowledged votes: {differing[0]}")
     for word, meaning in (("wrong", "got a wrong answer"), ("unanswered", "never got an answer")):
         if ledger.answers.get(word):
             raise TallyroomError(f"{ledger.answers[word]:,} votes {meaning}")
     if not (ledger.requests if scenario == "readers" else accepted):
         raise TallyroomError("nothing was sent")
     return 0
+
+
+async def _own_audience(store_setting: str | None, key_file: Path) -> Audience:
+    async with location(store_setting).open() as (_, election):
+        if not election.definition.login:
+            raise TallyroomError("--scenario audience needs an election with [login]")
+        return Audience(election.definition.login, key_file.resolve(strict=True))
+
+
+@contextlib.contextmanager
+def _scratch_audience() -> Iterator[tuple[str, Audience]]:
+    """The election file of a show, with a stand-in for its issuer."""
+    from loadtest.issuer import stand_in_issuer  # It imports PyJWT, which is slow to import.
+
+    with stand_in_issuer() as issuer, tempfile.TemporaryDirectory() as folder:
+        issuer.keys[0].write(key_file := Path(folder, "key.json"))
+        show = election_file("A made-up show", night.CANDIDATES, {})
+        yield f"votes_per_voter = 20\n{show}\n[places]\n{issuer.login_table}", Audience(issuer.login, key_file)
 
 
 def _print_ledger(ledger: Ledger) -> None:

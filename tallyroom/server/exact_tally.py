@@ -64,7 +64,7 @@ class ExactTally:
             raise Invalid("unavailable", "too many readers are waiting for the tally: ask again")
         self._waiting += 1
         try:
-            body = await self._join(view)
+            body = await self.next_reading(view)
         finally:
             self._waiting -= 1
         await self._stations.check(key)  # It may have been revoked during the wait.
@@ -89,7 +89,7 @@ class ExactTally:
         except TallyroomError as error:
             raise Invalid("not_found", str(error)) from None
 
-    async def _join(self, view: _View) -> bytes:
+    async def next_reading(self, view: _View) -> bytes:
         if (reading := self._next) is None:
             reading = self._next = _Reading()
             reading.task = asyncio.create_task(self._read(reading.views))

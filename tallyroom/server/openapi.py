@@ -1,5 +1,6 @@
 """The OpenAPI description, with its schemas drawn from the types that the server itself uses."""
 
+from collections.abc import Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -7,6 +8,7 @@ import msgspec
 
 from aggregator.board.documents import ContestPlaces, RegionResults, Results
 from aggregator.board.public_log import PublicLog
+from aggregator.results.outcome import ContestResult
 from ballotbox.api.messages import (
     BatchResult,
     ElectionInfo,
@@ -16,6 +18,7 @@ from ballotbox.api.messages import (
     TokenInfo,
     VoteForms,
 )
+from ballotbox.election.contests import kind_of
 from ballotbox.election.definition import Definition
 from tallyroom_kit.errors import Problem
 
@@ -61,13 +64,52 @@ def _post(summary: str, body: type, answers: dict[int, Any]) -> dict[str, Any]:
     return {"post": _operation(summary, answers, *_WRITE_PROBLEMS, requestBody=request, security=_BEARER)}
 
 
-def _get(summary: str, answer: Any, *problems: int, parameter: str | None = None) -> dict[str, Any]:
+def _get(summary: str, answer: Any, *problems: int, parameter: str | None = None, query: Sequence[dict[str, Any]] = ()) -> dict[str, Any]:
     named = (
         [{"name": parameter, "in": "path", "required": True, "schema": {"type": "string"}}]
         if parameter
         else []
     )
-    return {"get": _operation(summary, {200: answer}, *problems, parameters=named)}
+    return {"get": _operation(summary, {200: answer}, *problems, parameters=[*named, *query])}
+
+
+def _query(name: str, values: list[str]) -> dict[str, Any]:
+    return {"name": name, "in": "query", "schema": {"type": "string", "enum": values}}
+
+
+def _fit_vote(schema: dict[str, Any], definition: Definition) -> None:
+    """Adds what the type cannot know: this election's contests, and which fields it cannot do without."""
+    fields, contests = schema["properties"], {}
+    for contest in definition.contests:
+        marks = {"type": "array", "items": _TEXT}
+        summary = f"{contest.name}: up to {kind_of(contest).slots(contest)} of {', '.join(contest.candidate_ids)}"
+        contests[contest.id] = {"description": summary + ", write-in:NAME" * contest.write_ins, "anyOf": [_TEXT, marks]}
+    fields["choices"] = {"type": "object", "properties": contests, "additionalProperties": False}
+    schema["description"] = "One ballot. A voter token fixes who votes and where, and a log-in fixes who."
+    schema["required"] = ["request_id"] * (definition.votes_per_voter > 1)
+    if definition.only_contest:
+        schema["oneOf"] = [{"required": ["candidate"]}, {"required": ["choices"]}]
+    else:
+        del fields["candidate"]
+        schema["required"].append("choices")
+
+
+def _tally_schema(definition: Definition) -> dict[str, Any]:
+    number = {"type": "integer"}
+    place = {level: {"type": ["string", "null"]} for level in _levels(definition)}
+    row = {**place, "contest": _TEXT, "candidate": _TEXT, "votes": number}
+    fields = {
+        "total": number,
+        "final": {"type": "boolean"},
+        "contests": {"type": "object", "additionalProperties": _ref(ContestResult)},
+        "candidates": {"type": "object", "additionalProperties": number},
+        "rows": {"type": "array", "items": {"type": "object", "properties": row}},
+    }
+    return {"type": "object", "properties": fields, "required": ["total", "final", "contests"]}
+
+
+def _levels(definition: Definition) -> list[str]:
+    return [field for field in definition.places.levels[:2] if field]
 
 
 def openapi(definition: Definition) -> dict[str, Any]:
@@ -78,6 +120,7 @@ def openapi(definition: Definition) -> dict[str, Any]:
         Results,
         RegionResults,
         ContestPlaces,
+        ContestResult,
         PublicLog,
         Result,
         BatchResult,
@@ -88,10 +131,16 @@ def openapi(definition: Definition) -> dict[str, Any]:
         TokenInfo,
     ]
     _, schemas = msgspec.json.schema_components(shapes, ref_template=_REFERENCE)
+    _fit_vote(schemas[forms.vote.__name__], definition)
+    places, contest = definition.places, _query("contest", list(definition.layout.positions))
+    by = [_query("by", levels)] if (levels := _levels(definition)) else []
+    region = [_query(places.region_field, list(places.regions))] if places.region_field else []
+    exact = {200: _json("Every vote that was acknowledged before the request", "Tally")}
+    read_tally = _operation("The exact tally, with a reader key", exact, 401, 404, 422, 503, security=_BEARER, parameters=[contest, *by])
     vote_answers = {
         201: _json("Stored", Result),
-        200: _json("Stored earlier, by the same vote with the same credential and request_id", Result),
-        409: _json("The voter has already voted", Result),
+        200: _json("Stored earlier, by the same request", Result),
+        409: _json("The voter has no ballot left, or another with this request_id", Result),
     }
     recorded = _json("Recorded", "Status")
     receipt_query = _json("The receipt", ReceiptQuery) | {"required": True}
@@ -99,12 +148,12 @@ def openapi(definition: Definition) -> dict[str, Any]:
         "Check a receipt", {200: recorded}, 400, 404, 413, 503, requestBody=receipt_query
     )
     token_info = _json("It is a token of this election", TokenInfo)
-    check_token = _operation("Check a voter token", {200: token_info}, 401, 503, security=_BEARER)
+    check_token = _operation("Check a voter token or a log-in", {200: token_info}, 401, 422, 503, security=_BEARER, parameters=region)
     return {
         "openapi": "3.1.0",
         "info": {"title": "Tallyroom", "version": version("tallyroom")},
         "paths": {
-            "/v1/votes": _post("Cast a vote, with a station key or a voter token", forms.vote, vote_answers),
+            "/v1/votes": _post("Cast a vote, with a station key, a voter token or a log-in", forms.vote, vote_answers),
             "/v1/votes/batch": _post(
                 "Cast up to 10,000 votes, with a station key",
                 forms.batch,
@@ -120,6 +169,7 @@ def openapi(definition: Definition) -> dict[str, Any]:
                 "Check a receipt, in a path that proxies may log", recorded, 404, 503, parameter="receipt"
             ),
             "/v1/token": {"get": check_token},
+            "/v1/tally": {"get": read_tally},
             "/v1/election": _get("The election", _json("Its name, phase, times and contests", ElectionInfo)),
             "/v1/results": _get("The board", _json("Turnout only while it is embargoed", Results)),
             "/v1/results/stream": _get(
@@ -131,6 +181,7 @@ def openapi(definition: Definition) -> dict[str, Any]:
                 404,
                 503,
                 parameter="state",
+                query=[contest],
             ),
             "/v1/results/contests/{contest}": _get(
                 "One contest by place",
@@ -154,7 +205,7 @@ def openapi(definition: Definition) -> dict[str, Any]:
             ),
         },
         "components": {
-            "schemas": schemas | {"Status": _STATUS},
+            "schemas": schemas | {"Status": _STATUS, "Tally": _tally_schema(definition)},
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
         },
     }

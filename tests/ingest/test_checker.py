@@ -1,19 +1,21 @@
 import random
 
+import msgspec
 import pytest
 
 from ballotbox.api.messages import Vote
 from ballotbox.election.definition import Definition
 from ballotbox.election.ids import look_alike
-from ballotbox.election.places import Place, zip_codes
-from ballotbox.election.us import zip_code
+from ballotbox.election.places import Place
+from ballotbox.election.us import zip_code, zip_codes
 from ballotbox.secret import Keyring
-from ingest.credentials.signing import Token
+from ballotbox.records.journal import LINK
 from ingest.pipeline.checker import Checker, sift
 from ingest.pipeline.cities import CITIES_PER_KEY, CITIES_PER_STATE_MAX
+from ingest.pipeline.commit import Committer
 from ingest.pipeline.intake import Intake
-from ingest.pipeline.senders import Station
-from tallyroom_kit.errors import Invalid
+from ingest.pipeline.senders import Station, Voter
+from tallyroom_kit.errors import Invalid, TallyroomError
 from tests.helpers import LIVE, import_votes, open_store, vote, votes
 
 
@@ -24,7 +26,7 @@ async def test_a_key_that_fills_a_state_with_cities_locks_out_nobody_else(embedd
 
     def check(state, city, key="wild"):
         sent = [Vote("v", "bob", state, city, "10001")]
-        return checker.from_station(sent, Station(f"sk.{key}", name=key))[0].partition
+        return checker.from_station(sent, Station(f"sk.{key}", name=key)).partitions[0]
 
     async with open_store(embedded) as (store, election):
         checker = Checker(election.definition, Keyring(bytes(32), election.id))
@@ -42,8 +44,8 @@ async def test_a_key_that_fills_a_state_with_cities_locks_out_nobody_else(embedd
     with pytest.raises(Invalid, match="limit"):  # Many keys together are bounded too.
         for number in range(CITIES_PER_STATE_MAX):
             check("NY", f"{number} High St", f"key {number}")
-    token = Token("vt.x", "0" * 32, Place("NY", "Buffalo", "14201"))
-    assert checker.from_token(Vote(candidate="bob"), token)[0].partition == "bob#NY#buffalo"
+    token = Voter("vt.x", "0" * 32, LINK, Place("NY", "Buffalo", "14201"))
+    assert checker.from_voters([(Vote(candidate="bob"), token)]).partitions == ["bob#NY#buffalo"]
     more = [vote(f"more-{n}", city=f"Town {n}") for n in range(CITIES_PER_KEY + 1)]
     assert import_votes(embedded, more).startswith(f"{len(more)} accepted")
 
@@ -65,13 +67,18 @@ def test_only_ids_that_look_like_plainer_ones_are_refused():
     assert "EN DASH" in str(look_alike(alike[0]))
 
 
-async def test_every_vote_of_a_batch_with_an_unknown_outcome_is_counted_as_such(embedded):
+async def test_every_vote_of_a_batch_with_an_unknown_outcome_is_counted_as_such(embedded, monkeypatch):
+    async def fail(*_):
+        raise TallyroomError("the store is gone")
+
     embedded.init(LIVE)
     async with open_store(embedded) as (store, election):
+        monkeypatch.setattr(Committer, "commit", fail)
         intake = Intake(store, election, Keyring(bytes(32), election.id))
-        ballots = intake.checker.from_station([Vote(**fields) for fields in votes(1000)], Station("key"))
+        ballots = msgspec.convert(votes(1000), list[Vote])
         with pytest.raises(Invalid, match="send it again"):
-            intake.results(ballots)
+            await intake.cast(ballots, Station("key"), may_write=True)
+        await intake.stop()
     assert intake.meter.votes["unavailable"] == 1000
 
 
@@ -91,4 +98,5 @@ def test_a_column_gets_the_same_answers_as_its_texts_one_by_one():
                 except Invalid as error:
                     errors[position] = str(error)
             found, wrong = sift(column, texts)
+            found = [text for run in found for text in run]
             assert (found, {position: str(error) for position, error in wrong.items()}) == (passed, errors)

@@ -9,13 +9,16 @@ import pytest
 from uv import find_uv_bin
 
 from ballotbox.election.election_file import read_definition
+from loadtest.ballots import tallied_figures
+from loadtest.issuer import stand_in_issuer
 from loadtest.geography import ELECTORS
 from loadtest.replay import differences, shuffled
 from loadtest.results import RESULT_FIELDS, Cell, election_file, read_results
 from tallyroom_kit.columns import Columns
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.sheets import Source
-from tests.helpers import LIVE, ROOT, read_csv, real_data, refusal
+from tests.helpers import LIVE, ROOT, election, read_csv, real_data, refusal
+from tests.ingest.test_ballots import MEETING
 
 RESULTS = """state,city,candidate,votes
 VT,Stowe,Alice Example,"1,200"
@@ -110,7 +113,7 @@ def test_results_that_would_be_doubled_or_mixed_are_refused(tmp_path, column, ro
 def test_any_names_give_an_election_file_that_reads(tmp_path):
     names = ['Ro "Rocky" \\ Example', "A B", "a-b", "A.B", "候选人", "Другой", "x" * 100, "x" * 101]
     (path := tmp_path / "election.toml").write_text(election_file("E", dict.fromkeys(names, ""), {}), "utf-8")
-    assert [candidate.name for candidate in read_definition(path).candidates] == names
+    assert [candidate.name for candidate in read_definition(path).contests[0].candidates] == names
 
 
 def test_vermont_2020_replays_with_no_difference_in_any_town(embedded):
@@ -160,6 +163,30 @@ def test_loadtest_fails_when_the_tally_is_not_the_acknowledged_votes(embedded):
         without_store = {name: value for name, value in embedded.env.items() if name != "TALLYROOM_STORE"}
         assert "Acknowledged" in embedded.run(*options, env=without_store)
         assert "not the acknowledged votes" in refusal(embedded, *options, "--store", "stale")
+
+
+def test_ten_seconds_of_log_in_votes_leave_a_tally_equal_to_the_ledger(rig):
+    with stand_in_issuer() as issuer:
+        rig.init(election("votes_per_voter = 20", issuer.login_table))
+        issuer.keys[0].write(rig.folder / "key.json")
+        done = rig.run("loadtest", "--scenario=audience", "--login-key=key.json", "--seconds=10", "--users=30")
+    total = rig.tally()["total"]
+    assert total % 20 == 0
+    assert f"Acknowledged {total:,} votes" in done
+    assert re.search(r"Also [1-9][\d,]* resent, [1-9][\d,]* second votes refused", done)
+
+
+def test_loadtest_makes_its_own_show_and_asks_for_the_key_of_another(embedded):
+    assert "Acknowledged" in embedded.run("loadtest", "--scenario=audience", "--engine=embedded", "--seconds=1", "--users=2")
+    assert "--login-key" in refusal(embedded, "loadtest", "--scenario=audience")
+
+
+def test_loadtest_sends_whole_ballots_and_checks_every_figure(embedded):
+    embedded.init("votes_per_voter = 2\n" + MEETING)
+    assert "Acknowledged" in embedded.run("loadtest", "--seconds=2", "--users=20")
+    tally = embedded.tally()
+    assert all(tallied_figures(tally)[name] for name in ("council: (write-ins)", "mayor: fay", "bylaw: no"))
+    assert 0 < tally["contests"]["bylaw"]["ballots"] < tally["total"]
 
 
 def test_the_demo_on_dynamodb(embedded):

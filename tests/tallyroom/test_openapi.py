@@ -1,5 +1,7 @@
 """/openapi.json says what the server does."""
 
+from urllib.parse import urlencode
+
 import jsonschema
 
 from ballotbox.location import Location
@@ -7,6 +9,7 @@ from tallyroom.server.gateway import Gateway
 from tallyroom.server.openapi import openapi
 from tallyroom_kit.routing import ANY_OTHER_PATH
 from tests.helpers import board_with, call, election, open_store, read_csv, vote, votes
+from tests.ingest.test_ballots import MEETING, ballot
 
 
 async def test_it_lists_exactly_the_routes_that_are_served(embedded):
@@ -14,27 +17,67 @@ async def test_it_lists_exactly_the_routes_that_are_served(embedded):
     async with open_store(embedded) as (store, found):
         keyring = Location(embedded.env["TALLYROOM_STORE"]).keyring(found)
         served = Gateway(store, found, keyring, "0", {}).public_routes(with_metrics=True)
-    described = {(method.upper(), path) for path, methods in openapi()["paths"].items() for method in methods}
-    assert described == {route for route in served if not route[1].startswith(("/static/", ANY_OTHER_PATH))}
+    paths = openapi(found.definition)["paths"]
+    routes = {route for route in served if not route[1].startswith(("/static/", ANY_OTHER_PATH))}
+    assert {(method.upper(), path) for path in paths for method in paths[path]} == {r for r in routes if r[0] != "OPTIONS"}
+
+
+def checker(url, station_key):
+    described = call(url, "/openapi.json").json
+
+    def fits(value, content):
+        schema = content["application/json"].get("schema", {}) | {"components": described["components"]}
+        return [error.message for error in jsonschema.Draft202012Validator(schema).iter_errors(value)]
+
+    def check(status, path, body=None, key=station_key, query=None, **parameters):
+        answer = call(url, f"{path.format(**parameters)}?{urlencode(query or {})}", body, key)
+        assert answer.status == status, path
+        operation = described["paths"][path]["get" if body is None else "post"]
+        allowed = {one["name"]: one["schema"].get("enum") for one in operation.get("parameters", ())}
+        assert all(value in allowed[name] for name, value in (query or {}).items())
+        content = operation["responses"][str(status)]["content"]
+        assert answer.headers.get_content_type() in content
+        if "application/json" in content:
+            assert fits(answer.json, content) == []
+        if path == "/v1/votes" and status in (201, 422):
+            assert bool(fits(body, operation["requestBody"]["content"])) == (status == 422)
+        return answer
+
+    return check
+
+
+def test_it_is_right_for_many_contests_and_other_places(embedded):
+    embedded.init('votes_per_voter = 2\nresults = "live"\n' + MEETING)
+    key, reader = embedded.key(), embedded.key("--reader")
+    with embedded.serve() as server:
+        check = checker(server.url, key)
+        sent = ballot("v", {"council": ["ana", "write-in"], "mayor": ["fay"], "chair": "gus"}, request_id="r")
+        for status, body in [(201, sent), (200, sent), (409, sent | {"choices": {}})]:
+            check(status, "/v1/votes", body)
+        for change in ({"state": "NY"}, {"choices": {"senate": "x"}}, {"choices": None}, {"candidate": "ana"}):
+            check(422, "/v1/votes", sent | change)
+        check(422, "/v1/votes", ballot("v", {}))
+        batch = {"votes": [sent | {"voter_id": str(n), "districts": ["ward-1"]} for n in range(20)]}
+        for path in ("/v1/votes/batch", "/v1/votes/resends"):
+            check(200, path, batch)
+        for phase in ("open", "closed"):
+            board_with(server.url, total=21, phase=phase)
+            for path in ("/v1/election", "/v1/results", "/v1/log"):
+                check(200, path)
+            for contest in ("council", "mayor", "bylaw", "chair"):
+                check(200, "/v1/results/{state}", state="KEN", query={"contest": contest})
+                check(200, "/v1/results/contests/{contest}", contest=contest)
+            for query in ({}, {"by": "county"}, {"by": "precinct", "contest": "mayor"}):
+                check(200, "/v1/tally", key=reader, query=query)
+            embedded.run("close")
+        check(401, "/v1/tally")
 
 
 def test_every_answer_fits_its_description(embedded):
     embedded.init(election(tables="[electors]\nNY = 28"))
     key = embedded.key()
     with embedded.serve() as server:
-        described = call(server.url, "/openapi.json").json
-
-        def check(status, path, body=None, key=key, **parameters):
-            answer = call(server.url, path.format(**parameters), body, key)
-            assert answer.status == status, path
-            operation = described["paths"][path]["get" if body is None else "post"]
-            schema = operation["responses"][str(status)]["content"][answer.headers.get_content_type()].get(
-                "schema", {}
-            )
-            if answer.headers.get_content_type() == "application/json":
-                jsonschema.validate(answer.json, schema | {"components": described["components"]})
-            return answer
-
+        check = checker(server.url, key)
         sent = vote("v", request_id="r")
         receipt = check(201, "/v1/votes", sent).json["receipt"]
         for status, body in [(200, sent), (409, vote("v")), (400, b"{"), (422, {}), (413, bytes(20_000))]:
@@ -50,7 +93,7 @@ def test_every_answer_fits_its_description(embedded):
         check(413, "/v1/receipts", bytes(20_000))
         roll = "voter_id,state,city,zip\nv,NY,New York,10001\nw,NY,New York,10001\n"
         used, unused = [row["token"] for row in read_csv(embedded.run("tokens", "-", input=roll))]
-        assert check(200, "/v1/token", key=used).json == {"voted": True, "receipt": receipt}
+        assert check(200, "/v1/token", key=used).json == {"voted": True, "receipt": receipt, "remaining": 0, "contests": ["main"]}
         assert check(200, "/v1/token", key=unused).json["voted"] is False
         for wrong in (None, key, unused[:-5]):
             check(401, "/v1/token", key=wrong)
