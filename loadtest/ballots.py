@@ -50,10 +50,7 @@ class Ballots:
             return Vote("", self._chance.choice(self._candidates), *place)
         districts, style = self._districts(place.region, _DISTRICTS_A_VOTER * with_districts)
         contests = [self._definition.contests[position] for position in style.spans]
-        choices: dict[str, str | list[str]] = {
-            contest.id: self._marks(contest)
-            for contest in contests
-        }
+        choices: dict[str, str | list[str]] = {contest.id: self._marks(contest) for contest in contests}
         return Vote("", "", *place, choices=choices, districts=districts or None)
 
     def _districts(self, region: str, most: int) -> tuple[list[str], Style]:
@@ -92,6 +89,9 @@ def tallied_figures(tally: dict[str, Any]) -> Counter[str]:
     """A tally's, under the names that `Ballots.figures` gives them."""
     figures = Counter[str]()
     for name, contest in tally["contests"].items():
-        counts = contest["candidates"] | {"(ballots)": contest["ballots"], "(write-ins)": contest["write_ins"]}
+        counts = contest["candidates"] | {
+            "(ballots)": contest["ballots"],
+            "(write-ins)": contest["write_ins"],
+        }
         figures.update({f"{name}: {word}": count for word, count in counts.items()})
     return figures

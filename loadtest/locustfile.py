@@ -171,9 +171,7 @@ class Voter(FastHttpUser):
         headers = {"Authorization": f"Bearer {self.credential}", "Content-Type": "application/json"}
         ledger["unanswered"] += len(votes)
         for attempt in range(_ATTEMPTS_MAX):
-            with self.client.post(
-                path, data=body, headers=headers, catch_response=True
-            ) as response:
+            with self.client.post(path, data=body.decode(), headers=headers, catch_response=True) as response:
                 if 0 < response.status_code < 500:
                     outcomes = self.outcomes(response.status_code, response.content or b"")
                     # After a 503, the first attempt may be what stored the vote.

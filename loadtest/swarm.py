@@ -12,7 +12,13 @@ from ballotbox.election.definition import Login
 from loadtest.rig import free_port, outside_settings, running
 from tallyroom_kit.errors import TallyroomError
 
-SCENARIOS = {"mixed": ["SingleVoter", "BatchSender", "Reader"], "single": ["SingleVoter"], "batch": ["BatchSender"], "readers": ["Reader"], "audience": ["Viewer"],}
+SCENARIOS = {
+    "mixed": ["SingleVoter", "BatchSender", "Reader"],
+    "single": ["SingleVoter"],
+    "batch": ["BatchSender"],
+    "readers": ["Reader"],
+    "audience": ["Viewer"],
+}
 _FINISH_S = 90  # For requests under way at the end, and their resends.
 
 
@@ -37,7 +43,15 @@ class Audience(NamedTuple):
     key_file: Path
 
 
-def swarm(url: str, key: str, scenario: str, seconds: int, users: int, processes: int, audience: Audience | None = None) -> Ledger:
+def swarm(
+    url: str,
+    key: str,
+    scenario: str,
+    seconds: int,
+    users: int,
+    processes: int,
+    audience: Audience | None = None,
+) -> Ledger:
     with tempfile.TemporaryDirectory() as folder:
         ledger, log = Path(folder, "ledger.json"), Path(folder, "locust.log")
         command = [sys.executable, "-P", "-m", "locust", "-f", str(Path(__file__).with_name("locustfile.py"))]
@@ -49,7 +63,11 @@ def swarm(url: str, key: str, scenario: str, seconds: int, users: int, processes
             f"--stop-timeout={_FINISH_S}",
         ]
         if audience:
-            command += [f"--login-key={audience.key_file.absolute()}", f"--login-issuer={audience.login.issuer}", f"--login-audience={audience.login.audience}"]
+            command += [
+                f"--login-key={audience.key_file.absolute()}",
+                f"--login-issuer={audience.login.issuer}",
+                f"--login-audience={audience.login.audience}",
+            ]
         if processes > 1:
             command += [
                 f"--processes={processes}",

@@ -233,7 +233,10 @@ def _scratch_audience() -> Iterator[tuple[str, Audience]]:
     with stand_in_issuer() as issuer, tempfile.TemporaryDirectory() as folder:
         issuer.keys[0].write(key_file := Path(folder, "key.json"))
         show = election_file("A made-up show", night.CANDIDATES, {})
-        yield f"votes_per_voter = 20\n{show}\n[places]\n{issuer.login_table}", Audience(issuer.login, key_file)
+        yield (
+            f"votes_per_voter = 20\n{show}\n[places]\n{issuer.login_table}",
+            Audience(issuer.login, key_file),
+        )
 
 
 def _print_ledger(ledger: Ledger) -> None:

@@ -64,7 +64,13 @@ def _post(summary: str, body: type, answers: dict[int, Any]) -> dict[str, Any]:
     return {"post": _operation(summary, answers, *_WRITE_PROBLEMS, requestBody=request, security=_BEARER)}
 
 
-def _get(summary: str, answer: Any, *problems: int, parameter: str | None = None, query: Sequence[dict[str, Any]] = ()) -> dict[str, Any]:
+def _get(
+    summary: str,
+    answer: Any,
+    *problems: int,
+    parameter: str | None = None,
+    query: Sequence[dict[str, Any]] = (),
+) -> dict[str, Any]:
     named = (
         [{"name": parameter, "in": "path", "required": True, "schema": {"type": "string"}}]
         if parameter
@@ -82,8 +88,13 @@ def _fit_vote(schema: dict[str, Any], definition: Definition) -> None:
     fields, contests = schema["properties"], {}
     for contest in definition.contests:
         marks = {"type": "array", "items": _TEXT}
-        summary = f"{contest.name}: up to {kind_of(contest).slots(contest)} of {', '.join(contest.candidate_ids)}"
-        contests[contest.id] = {"description": summary + ", write-in:NAME" * contest.write_ins, "anyOf": [_TEXT, marks]}
+        summary = (
+            f"{contest.name}: up to {kind_of(contest).slots(contest)} of {', '.join(contest.candidate_ids)}"
+        )
+        contests[contest.id] = {
+            "description": summary + ", write-in:NAME" * contest.write_ins,
+            "anyOf": [_TEXT, marks],
+        }
     fields["choices"] = {"type": "object", "properties": contests, "additionalProperties": False}
     schema["description"] = "One ballot. A voter token fixes who votes and where, and a log-in fixes who."
     schema["required"] = ["request_id"] * (definition.votes_per_voter > 1)
@@ -136,7 +147,16 @@ def openapi(definition: Definition) -> dict[str, Any]:
     by = [_query("by", levels)] if (levels := _levels(definition)) else []
     region = [_query(places.region_field, list(places.regions))] if places.region_field else []
     exact = {200: _json("Every vote that was acknowledged before the request", "Tally")}
-    read_tally = _operation("The exact tally, with a reader key", exact, 401, 404, 422, 503, security=_BEARER, parameters=[contest, *by])
+    read_tally = _operation(
+        "The exact tally, with a reader key",
+        exact,
+        401,
+        404,
+        422,
+        503,
+        security=_BEARER,
+        parameters=[contest, *by],
+    )
     vote_answers = {
         201: _json("Stored", Result),
         200: _json("Stored earlier, by the same request", Result),
@@ -148,12 +168,22 @@ def openapi(definition: Definition) -> dict[str, Any]:
         "Check a receipt", {200: recorded}, 400, 404, 413, 503, requestBody=receipt_query
     )
     token_info = _json("It is a token of this election", TokenInfo)
-    check_token = _operation("Check a voter token or a log-in", {200: token_info}, 401, 422, 503, security=_BEARER, parameters=region)
+    check_token = _operation(
+        "Check a voter token or a log-in",
+        {200: token_info},
+        401,
+        422,
+        503,
+        security=_BEARER,
+        parameters=region,
+    )
     return {
         "openapi": "3.1.0",
         "info": {"title": "Tallyroom", "version": version("tallyroom")},
         "paths": {
-            "/v1/votes": _post("Cast a vote, with a station key, a voter token or a log-in", forms.vote, vote_answers),
+            "/v1/votes": _post(
+                "Cast a vote, with a station key, a voter token or a log-in", forms.vote, vote_answers
+            ),
             "/v1/votes/batch": _post(
                 "Cast up to 10,000 votes, with a station key",
                 forms.batch,

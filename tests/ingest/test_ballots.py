@@ -81,7 +81,13 @@ COUNTED = [
     (
         {"council": ["ben", "write-in:Jo #1"], "mayor": ["fay", "dee"]},
         {},
-        {"council ben": 1, "council write_ins": 1, "council undervotes": 0, "mayor fay": 1, "mayor undervotes": 0},
+        {
+            "council ben": 1,
+            "council write_ins": 1,
+            "council undervotes": 0,
+            "mayor fay": 1,
+            "mayor undervotes": 0,
+        },
     ),
     ({"council": ["write-in", "write-in"]}, {}, {"council write_ins": 2, "council undervotes": 0}),
     ({"bylaw": "yes"}, {"districts": ["Ward-1", "uncontested"]}, {"bylaw yes": 1}),

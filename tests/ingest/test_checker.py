@@ -8,8 +8,8 @@ from ballotbox.election.definition import Definition
 from ballotbox.election.ids import look_alike
 from ballotbox.election.places import Place
 from ballotbox.election.us import zip_code, zip_codes
-from ballotbox.secret import Keyring
 from ballotbox.records.journal import LINK
+from ballotbox.secret import Keyring
 from ingest.pipeline.checker import Checker, sift
 from ingest.pipeline.cities import CITIES_PER_KEY, CITIES_PER_STATE_MAX
 from ingest.pipeline.commit import Committer

@@ -125,7 +125,9 @@ def test_a_log_in_gets_the_contests_of_the_region_that_it_names(embedded, issuer
         assert call(server.url, "/v1/token", key=token).json["contests"] == ["all"]
         assert call(server.url, "/v1/token?state=ny", key=token).json["contests"] == ["all", "ny"]
         for contest, status in (("ward", 422), ("ny", 201)):
-            assert call(server.url, "/v1/votes", place | {"choices": {contest: "yes"}}, token).status == status
+            assert (
+                call(server.url, "/v1/votes", place | {"choices": {contest: "yes"}}, token).status == status
+            )
 
 
 def test_only_listed_origins_may_vote_and_read_and_caches_are_told(show):
@@ -146,7 +148,10 @@ def test_only_listed_origins_may_vote_and_read_and_caches_are_told(show):
             call(url, "/v1/votes", BALLOT, "expired", headers),
             call(url, "/v1/votes", b"{", issuer.token("v"), headers),
             call(url, "/v1/results", headers=headers | {"If-None-Match": etag}),
-            *(call(url, f"/v1/{path}", headers=headers) for path in ("election", "token", "results/NY", "results/XX")),
+            *(
+                call(url, f"/v1/{path}", headers=headers)
+                for path in ("election", "token", "results/NY", "results/XX")
+            ),
         ):
             assert reply.headers.get_all(ALLOW) == ([allowed] if allowed else None)
             assert "Origin" in reply.headers["Vary"]
@@ -161,7 +166,9 @@ async def test_each_kind_of_key_also_without_its_optional_fields(issuer, algorit
     key = SigningKey.new(algorithm)
     bare = {name: value for name, value in key.public_jwk.items() if name not in ("alg", "kid")}
     odd = [{"kty": "oct", "k": "c2VjcmV0"}, {"kty": "RSA"}, {"kty": "EC", "crv": "P-256", "x": 1, "y": []}]
-    issuer.replies["/keys"] = Reply(200, {}, json.dumps({"keys": [*odd, issuer.keys[0].public_jwk, bare]}).encode())
+    issuer.replies["/keys"] = Reply(
+        200, {}, json.dumps({"keys": [*odd, issuer.keys[0].public_jwk, bare]}).encode()
+    )
     unnamed = SigningKey({name: value for name, value in key.private_jwk.items() if name != "kid"})
     assert await answer(logins_of(issuer), unnamed.token(issuer.url, AUDIENCE, "v")) == "login"
 

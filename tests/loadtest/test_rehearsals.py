@@ -10,8 +10,8 @@ from uv import find_uv_bin
 
 from ballotbox.election.election_file import read_definition
 from loadtest.ballots import tallied_figures
-from loadtest.issuer import stand_in_issuer
 from loadtest.geography import ELECTORS
+from loadtest.issuer import stand_in_issuer
 from loadtest.replay import differences, shuffled
 from loadtest.results import RESULT_FIELDS, Cell, election_file, read_results
 from tallyroom_kit.columns import Columns
@@ -169,7 +169,9 @@ def test_ten_seconds_of_log_in_votes_leave_a_tally_equal_to_the_ledger(rig):
     with stand_in_issuer() as issuer:
         rig.init(election("votes_per_voter = 20", issuer.login_table))
         issuer.keys[0].write(rig.folder / "key.json")
-        done = rig.run("loadtest", "--scenario=audience", "--login-key=key.json", "--seconds=10", "--users=30")
+        done = rig.run(
+            "loadtest", "--scenario=audience", "--login-key=key.json", "--seconds=10", "--users=30"
+        )
     total = rig.tally()["total"]
     assert total % 20 == 0
     assert f"Acknowledged {total:,} votes" in done
@@ -177,7 +179,9 @@ def test_ten_seconds_of_log_in_votes_leave_a_tally_equal_to_the_ledger(rig):
 
 
 def test_loadtest_makes_its_own_show_and_asks_for_the_key_of_another(embedded):
-    assert "Acknowledged" in embedded.run("loadtest", "--scenario=audience", "--engine=embedded", "--seconds=1", "--users=2")
+    assert "Acknowledged" in embedded.run(
+        "loadtest", "--scenario=audience", "--engine=embedded", "--seconds=1", "--users=2"
+    )
     assert "--login-key" in refusal(embedded, "loadtest", "--scenario=audience")
 
 

@@ -19,7 +19,7 @@ from ballotbox.api.messages import Vote
 from loadtest.rig import Rig, emulator_settings
 from tallyroom import Client, TallyroomError, Unanswered
 from tallyroom.server import exact_tally
-from tests.helpers import ROOT, call, election, eventually, open_store, read_csv, refusal
+from tests.helpers import ROOT, call, election, eventually, open_store, read_csv
 
 SHOW = election("votes_per_voter = 5", '[places]\nlocality = "town"')
 
@@ -51,7 +51,9 @@ async def relay(url, loses=lambda number: False, bytes_max=10 << 20):
         passed.append(body := await request.read())
         lost = loses(len(passed))
         headers = {"Authorization": request.headers["Authorization"]}
-        async with session.request(request.method, url + request.path_qs, data=body, headers=headers) as reply:
+        async with session.request(
+            request.method, url + request.path_qs, data=body, headers=headers
+        ) as reply:
             return web.Response(status=502 if lost else reply.status, body=await reply.read())
 
     (app := web.Application(client_max_size=bytes_max)).router.add_route("*", "/{path:.*}", handle)

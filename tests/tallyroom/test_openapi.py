@@ -19,7 +19,9 @@ async def test_it_lists_exactly_the_routes_that_are_served(embedded):
         served = Gateway(store, found, keyring, "0", {}).public_routes(with_metrics=True)
     paths = openapi(found.definition)["paths"]
     routes = {route for route in served if not route[1].startswith(("/static/", ANY_OTHER_PATH))}
-    assert {(method.upper(), path) for path in paths for method in paths[path]} == {r for r in routes if r[0] != "OPTIONS"}
+    assert {(method.upper(), path) for path in paths for method in paths[path]} == {
+        r for r in routes if r[0] != "OPTIONS"
+    }
 
 
 def checker(url, station_key):
@@ -54,7 +56,12 @@ def test_it_is_right_for_many_contests_and_other_places(embedded):
         sent = ballot("v", {"council": ["ana", "write-in"], "mayor": ["fay"], "chair": "gus"}, request_id="r")
         for status, body in [(201, sent), (200, sent), (409, sent | {"choices": {}})]:
             check(status, "/v1/votes", body)
-        for change in ({"state": "NY"}, {"choices": {"senate": "x"}}, {"choices": None}, {"candidate": "ana"}):
+        for change in (
+            {"state": "NY"},
+            {"choices": {"senate": "x"}},
+            {"choices": None},
+            {"candidate": "ana"},
+        ):
             check(422, "/v1/votes", sent | change)
         check(422, "/v1/votes", ballot("v", {}))
         batch = {"votes": [sent | {"voter_id": str(n), "districts": ["ward-1"]} for n in range(20)]}
@@ -93,7 +100,12 @@ def test_every_answer_fits_its_description(embedded):
         check(413, "/v1/receipts", bytes(20_000))
         roll = "voter_id,state,city,zip\nv,NY,New York,10001\nw,NY,New York,10001\n"
         used, unused = [row["token"] for row in read_csv(embedded.run("tokens", "-", input=roll))]
-        assert check(200, "/v1/token", key=used).json == {"voted": True, "receipt": receipt, "remaining": 0, "contests": ["main"]}
+        assert check(200, "/v1/token", key=used).json == {
+            "voted": True,
+            "receipt": receipt,
+            "remaining": 0,
+            "contests": ["main"],
+        }
         assert check(200, "/v1/token", key=unused).json["voted"] is False
         for wrong in (None, key, unused[:-5]):
             check(401, "/v1/token", key=wrong)
