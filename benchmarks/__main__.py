@@ -2,11 +2,12 @@
 
 import sys
 
-from benchmarks import board, commands, counting, importing, ranked, voting, wide
+from benchmarks import board, commands, counting, importing, logins, ranked, voting, wide
 from tallyroom_kit.errors import TallyroomError
 
 SECTIONS = {
     "voting": voting.shapes,
+    "logins": logins.rates,
     "commands": commands.embedded,
     "commands-dynamodb": commands.dynamodb,
     "board": board.reading,

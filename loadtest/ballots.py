@@ -48,7 +48,8 @@ class Ballots:
     def _ballot(self, place: Place, with_districts: bool) -> Vote:
         if self._candidates:
             return Vote("", self._chance.choice(self._candidates), *place)
-        districts, style = self._districts(place.region, _DISTRICTS_A_VOTER * with_districts)
+        most = self._chance.randint(0, _DISTRICTS_A_VOTER) if with_districts else 0
+        districts, style = self._districts(place.region, most)
         contests = [self._definition.contests[position] for position in style.spans]
         choices: dict[str, str | list[str]] = {contest.id: self._marks(contest) for contest in contests}
         return Vote("", "", *place, choices=choices, districts=districts or None)

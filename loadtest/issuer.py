@@ -23,6 +23,7 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 
 from ballotbox.election.definition import Login
+from tallyroom_kit.errors import TallyroomError
 
 AUDIENCE = "show"
 _TOKEN_S = 3600
@@ -47,7 +48,10 @@ class SigningKey:
 
     @classmethod
     def read(cls, path: Path) -> "SigningKey":
-        return cls(json.loads(path.read_bytes()))
+        with contextlib.suppress(ValueError, jwt.PyJWTError):
+            if "d" in (fields := msgspec.json.decode(path.read_bytes(), type=dict[str, Any])):
+                return cls(fields)
+        raise TallyroomError(f"{path} must hold one private key, as a JWK")
 
     def write(self, path: Path) -> None:
         with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:

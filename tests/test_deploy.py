@@ -284,6 +284,8 @@ def test_so_does_an_election_with_many_contests_and_no_regions(deployed, guard, 
             assert call(url, "/v1/votes", sent, key).status == status, guard.denied
             run_as("aggregator", "fold --once")
         eventually(lambda: guard.denied or call(url, "/v1/results").json["total"] == 2)
+        reader_key = run_as("operator", "key create desk --reader").strip()
+        assert call(url, "/v1/tally?by=precinct", key=reader_key).json.get("total") == 2, guard.denied
     for line in ["close", "fold --rebuild"]:
         run_as("operator", line)
     assert json.loads(run_as("reader", "tally --format json"))["contests"]["mayor"]["winners"] == ["cy"]

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -27,10 +28,13 @@ def blocks(page, language):
 
 def follow(page, folder):
     """Runs a page's shell blocks as one script, on a free port."""
-    (folder / "examples").symlink_to(ROOT / "examples")
+    shutil.copytree(ROOT / "examples", folder / "examples")
     (folder / ".venv").symlink_to(sys.prefix)
     port = str(free_port())
     script = "".join(blocks(page, "sh")).replace("8080", port).replace("serve &", f"serve --port {port} &")
+    issuer_port, show = str(free_port()), folder / "examples/show.toml"
+    script = re.sub(r"\b8081\b", issuer_port, script)
+    show.write_text(show.read_text().replace("8081", issuer_port))
     env = outside_settings() | {
         "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
         "no_proxy": "*",
@@ -53,6 +57,14 @@ def test_the_runbook(tmp_path):
     assert len(read_csv((tmp_path / "reminders.csv").read_text())) == 38
     assert len(read_csv((tmp_path / "ballots.csv").read_text())) == 39
     assert json.loads((tmp_path / "report.json").read_text())["Status"] == "unofficial-complete"
+
+
+def test_the_audience_vote(tmp_path):
+    printed = follow("docs/broadcast.md", tmp_path)
+    assert '"remaining":19' in printed
+    assert "20 of 25 accepted" in printed
+    final = json.loads((tmp_path / "final.json").read_text())
+    assert (final["candidates"], final["final"]) == ({"ana": 1, "bo": 20}, True)
 
 
 def test_the_election_file_reference_has_every_setting():

@@ -92,9 +92,15 @@ class Client:
         except TallyroomError as error:
             raise Unanswered(error, identified) from None
 
-    async def tally(self, *, by: str | None = None, contest: str | None = None) -> dict[str, Any]:
+    async def tally(
+        self, *, by: str | None = None, contest: str | None = None, view: str | None = None
+    ) -> dict[str, Any]:
         """As `tallyroom tally --format json` prints it. It needs a reader key."""
-        query = {name: value for name, value in (("by", by), ("contest", contest)) if value is not None}
+        query = {
+            name: value
+            for name, value in (("by", by), ("contest", contest), ("view", view))
+            if value is not None
+        }
         return await Patience(self._patience_s).persist(
             partial(self._call, "/v1/tally", dict[str, Any], query=query)
         )

@@ -118,6 +118,8 @@ class Checker:
         if place is None:
             if vote.districts:
                 raise Invalid("invalid_field", "a ballot that comes with a log-in cannot name districts")
+            if vote.locality:
+                self.cities.charge_login(places.region(vote.region), places.locality(vote.locality), voter.receipt)
             return self._with_default_place(vote)
         if vote.region and places.region(vote.region) != place.region:
             raise _contradiction(places.region_field)

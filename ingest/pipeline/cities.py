@@ -7,6 +7,7 @@ from ballotbox.election.places import Places
 from ballotbox.records.directory import Directory
 from ballotbox.records.totals import last_totals
 from ballotbox.records.votes import LocalityKey, locality_key
+from ballotbox.secret import Receipt
 from ballotbox.store import Store
 from ingest.pipeline.senders import Station
 from tallyroom_kit.errors import Invalid
@@ -17,6 +18,7 @@ CITIES_PER_STATE_MAX = 20_000
 # One key can fill a state with nonsense. So that the others can go on, a key that has named fewer new
 # cities than a large state has may pass the limit, as far as the ceiling.
 CITIES_PER_KEY = 2_000
+CITIES_PER_LOGIN = 5
 _CITIES_CEILING = 2 * CITIES_PER_STATE_MAX
 
 
@@ -28,6 +30,7 @@ class CityLimit:
         self._cities: defaultdict[str, set[LocalityKey]] = defaultdict(set)
         self._directories: dict[str, Directory] = {}
         self._added: Counter[tuple[str, str]] = Counter()  # By credential and state.
+        self._added_by_login: defaultdict[Receipt, set[tuple[str, LocalityKey]]] = defaultdict(set)
 
     def admit(self, state: str, city: str, sender: Station) -> None:
         if (city_key := locality_key(city)) in (cities := self._cities[state]):
@@ -44,6 +47,18 @@ class CityLimit:
         if len(cities) == CITIES_PER_STATE_MAX:
             log.warning("a state has reached the limit of cities", extra={"state": state, "key": sender.name})
 
+    def charge_login(self, state: str, city: str, voter: Receipt) -> None:
+        """All log-ins share one limit, and a vote uses it up even if it is then refused as one too many.
+
+        So each voter may name only a few new cities between two rounds of `learn`.
+        """
+        if (city_key := locality_key(city)) not in self._cities[state]:
+            added = self._added_by_login[voter]
+            if len(added) >= CITIES_PER_LOGIN and (state, city_key) not in added:
+                detail = f"{self._places.locality_field} is new, and this voter has named too many new ones"
+                raise Invalid("too_many_cities", detail)
+            added.add((state, city_key))
+
     async def learn(self, store: Store) -> None:
         """Counts the cities that other processes have added towards the limit."""
         epoch, totals = await last_totals(store)
@@ -53,5 +68,6 @@ class CityLimit:
             await directory.read_through(store, epoch.number)
 
         await fan_out(learn, list(totals.regions), store.traits.calls_in_flight)
+        self._added_by_login.clear()
         # Afresh, so that the cities of votes that were never stored stop counting.
         self._cities = defaultdict(set, {s: set(d.listing.localities) for s, d in self._directories.items()})

@@ -14,6 +14,7 @@ from typing import Annotated, Literal, NamedTuple
 from cyclopts import Parameter
 
 from ballotbox.api.client import Client
+from ballotbox.api.messages import ElectionInfo
 from loadtest import night
 from loadtest.ballots import tallied_figures
 from loadtest.geography import ELECTORS
@@ -177,6 +178,10 @@ async def loadtest(
         say(f"Running {users} users against {url} for {seconds} s.")
         return swarm(url, key, scenario, seconds, users, processes, audience)
 
+    def require_open(served: ElectionInfo) -> None:
+        if served.phase != "open" and scenario != "readers":
+            raise TallyroomError(f"the election is {served.phase}, and a load test needs open polls")
+
     differing: list[str] = []
     is_scratch = engine or not (url or named_store(store_setting))
     if bool(login_key) != (scenario == "audience" and not is_scratch):
@@ -185,7 +190,8 @@ async def loadtest(
         # The store may be on another machine, so the gateway's own board stands in for a tally.
         clean_up_on_signals()
         async with Client(url, None) as gateway:
-            _require_rehearsal((await gateway.election()).rehearsal)
+            _require_rehearsal((served := await gateway.election()).rehearsal)
+            require_open(served)
             before = await gateway.turnout()
             ledger = load(url.rstrip("/"), key)
             counted = await _settled_turnout(gateway, before + ledger.answers.get("accepted", 0)) - before
@@ -197,6 +203,7 @@ async def loadtest(
             elif scenario == "audience":
                 election, audience = stack.enter_context(_scratch_audience())
             aim = await stack.enter_async_context(target(store_setting, url, key, engine, election))
+            require_open(await aim.gateway.election())
             earlier = aim.rig.tally()
             ledger = load(aim.url, aim.key, audience)
             later = aim.rig.tally()
@@ -219,20 +226,23 @@ async def loadtest(
 
 
 async def _own_audience(store_setting: str | None, key_file: Path) -> Audience:
+    from loadtest.issuer import SigningKey  # It imports PyJWT, which is slow to import.
+
+    SigningKey.read(key_file)  # Here a mistake gets a clear message, and inside locust it would not.
     async with location(store_setting).open() as (_, election):
         if not election.definition.login:
             raise TallyroomError("--scenario audience needs an election with [login]")
-        return Audience(election.definition.login, key_file.resolve(strict=True))
+        return Audience(election.definition.login, key_file)
 
 
 @contextlib.contextmanager
 def _scratch_audience() -> Iterator[tuple[str, Audience]]:
     """The election file of a show, with a stand-in for its issuer."""
-    from loadtest.issuer import stand_in_issuer  # It imports PyJWT, which is slow to import.
+    from loadtest.issuer import stand_in_issuer
 
     with stand_in_issuer() as issuer, tempfile.TemporaryDirectory() as folder:
         issuer.keys[0].write(key_file := Path(folder, "key.json"))
-        show = election_file("A made-up show", night.CANDIDATES, {})
+        show = election_file("A made-up show", {"Ana Example": "", "Bo Sample": "", "Cy Specimen": ""}, {})
         yield (
             f"votes_per_voter = 20\n{show}\n[places]\n{issuer.login_table}",
             Audience(issuer.login, key_file),

@@ -34,6 +34,7 @@ from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.sheets import write_rows
 from tallyroom_kit.terminal import output_file, print_json, print_table, say
 
+_GATEWAY_PATIENCE_S = 5
 _ROWS_AT_ONCE = 10_000
 _Contest = Annotated[str | None, Parameter(metavar="ID", help="Only this contest.")]
 
@@ -46,6 +47,8 @@ async def show_tally(
     where: Where = EVERYWHERE,
     output_format: Annotated[Literal["table", "json", "csv", "nist"], Parameter(name="--format")] = "table",
     election_file: Annotated[FileName, Parameter(name="--election")] = None,
+    url: Annotated[str | None, Parameter(metavar="URL")] = None,
+    key: Annotated[str | None, Parameter(env_var="TALLYROOM_KEY", metavar="KEY")] = None,
     store_setting: StoreSetting = None,
 ) -> None:
     """Count the votes.
@@ -54,7 +57,14 @@ async def show_tally(
         by: Also list each place of this level: state, city, or what the election file calls one.
         output_format: nist is a NIST SP 1500-100 election report.
         election_file: For nist: take [report] from this election file.
+        url: Ask the gateway at this address, and open no store.
+        key: The reader key for --url.
     """
+    if url is not None:
+        if where != EVERYWHERE or output_format == "nist" or store_setting is not None:
+            raise TallyroomError("--url gives the whole tally, so it cannot go with a place, nist or --store")
+        await _show_gateway_tally(url, key, by, contest, output_format)
+        return
     if output_format == "nist" and where != EVERYWHERE:
         raise TallyroomError("a NIST report covers the whole election, so it cannot be narrowed to a place")
     async with location(store_setting).open() as (store, election):
@@ -73,6 +83,25 @@ async def show_tally(
         write_rows(sys.stdout, tally_rows(outcome, grouping))
     else:
         _print_blocks(tally_blocks(outcome, grouping))
+
+
+async def _show_gateway_tally(
+    url: str, key: str | None, by: str | None, contest: str | None, output_format: str
+) -> None:
+    from ballotbox.api.client import Client
+
+    if not key:
+        raise TallyroomError("--url needs a reader key: set TALLYROOM_KEY, or give --key")
+    async with Client(url, key, patience_s=_GATEWAY_PATIENCE_S) as client:
+        answer = await client.tally(
+            by=by, contest=contest, view={"csv": "rows", "table": "blocks"}.get(output_format)
+        )
+    if output_format == "json":
+        print_json(answer)
+    elif output_format == "csv":
+        write_rows(sys.stdout, answer["rows"])
+    else:
+        _print_blocks(block.get("table") or Text(block["lines"]) for block in answer["blocks"])
 
 
 def _report_heading(definition: Definition, election_file: str | None) -> ReportHeading:

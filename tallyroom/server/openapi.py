@@ -20,6 +20,7 @@ from ballotbox.api.messages import (
 )
 from ballotbox.election.contests import kind_of
 from ballotbox.election.definition import Definition
+from tallyroom.server.exact_tally import FORMS
 from tallyroom_kit.errors import Problem
 
 _REFERENCE = "#/components/schemas/{name}"
@@ -114,9 +115,13 @@ def _tally_schema(definition: Definition) -> dict[str, Any]:
         "final": {"type": "boolean"},
         "contests": {"type": "object", "additionalProperties": _ref(ContestResult)},
         "candidates": {"type": "object", "additionalProperties": number},
-        "rows": {"type": "array", "items": {"type": "object", "properties": row}},
+        "rows": {"type": "array", "items": {"type": ["object", "array"], "properties": row}},
     }
-    return {"type": "object", "properties": fields, "required": ["total", "final", "contests"]}
+    return {
+        "type": "object",
+        "properties": fields,
+        "anyOf": [{"required": ["total", "final", "contests"]}, *({"required": [form]} for form in FORMS)],
+    }
 
 
 def _levels(definition: Definition) -> list[str]:
@@ -155,7 +160,7 @@ def openapi(definition: Definition) -> dict[str, Any]:
         422,
         503,
         security=_BEARER,
-        parameters=[contest, *by],
+        parameters=[contest, *by, _query("view", list(FORMS))],
     )
     vote_answers = {
         201: _json("Stored", Result),

@@ -8,15 +8,15 @@ from ballotbox.election.definition import Definition
 from ballotbox.election.ids import look_alike
 from ballotbox.election.places import Place
 from ballotbox.election.us import zip_code, zip_codes
-from ballotbox.records.journal import LINK
+from ballotbox.records.journal import LINK, LOGIN
 from ballotbox.secret import Keyring
 from ingest.pipeline.checker import Checker, sift
-from ingest.pipeline.cities import CITIES_PER_KEY, CITIES_PER_STATE_MAX
+from ingest.pipeline.cities import CITIES_PER_KEY, CITIES_PER_LOGIN, CITIES_PER_STATE_MAX
 from ingest.pipeline.commit import Committer
 from ingest.pipeline.intake import Intake
 from ingest.pipeline.senders import Station, Voter
 from tallyroom_kit.errors import Invalid, TallyroomError
-from tests.helpers import LIVE, import_votes, open_store, vote, votes
+from tests.helpers import LIVE, defined, import_votes, open_store, vote, votes
 
 
 async def test_a_key_that_fills_a_state_with_cities_locks_out_nobody_else(embedded, caplog):
@@ -48,6 +48,19 @@ async def test_a_key_that_fills_a_state_with_cities_locks_out_nobody_else(embedd
     assert checker.from_voters([(Vote(candidate="bob"), token)]).partitions == ["bob#NY#buffalo"]
     more = [vote(f"more-{n}", city=f"Town {n}") for n in range(CITIES_PER_KEY + 1)]
     assert import_votes(embedded, more).startswith(f"{len(more)} accepted")
+
+
+def test_one_log_in_cannot_use_up_the_cities_of_all():
+    checker = Checker(defined(), Keyring(bytes(32), "e"))
+
+    def check(viewer, city):
+        return checker.from_voters([(Vote("", "bob", "NY", city, "10001"), Voter("log-in", viewer, LOGIN))])
+
+    for number in range(CITIES_PER_LOGIN):
+        check("wild", f"{number} Side St")
+    with pytest.raises(Invalid, match="this voter has named too many"):
+        check("wild", "Utica")
+    assert check("honest", "Utica").partitions == check("wild", "UTICA").partitions == ["bob#NY#utica"]
 
 
 def test_only_ids_that_look_like_plainer_ones_are_refused():

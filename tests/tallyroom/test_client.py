@@ -19,7 +19,7 @@ from ballotbox.api.messages import Vote
 from loadtest.rig import Rig, emulator_settings
 from tallyroom import Client, TallyroomError, Unanswered
 from tallyroom.server import exact_tally
-from tests.helpers import ROOT, call, election, eventually, open_store, read_csv
+from tests.helpers import ROOT, call, election, eventually, open_store, read_csv, refusal
 
 SHOW = election("votes_per_voter = 5", '[places]\nlocality = "town"')
 
@@ -160,6 +160,16 @@ async def test_only_a_reader_key_reads_and_it_cannot_vote(show):
             await client.tally()
 
 
+def test_tally_prints_the_same_through_a_gateway(show):
+    rig, url, key, reader = show
+    assert call(url, "/v1/votes", ballot("printed", "=Print", request_id="r"), key).status == 201
+    elsewhere = rig.env | {"TALLYROOM_STORE": "nowhere", "TALLYROOM_KEY": reader}
+    for form in ("table", "csv", "json"):
+        words = ["tally", "--by", "town", "--format", form]
+        assert rig.run(*words, "--url", url, env=elsewhere) == rig.run(*words)
+    assert "reader key" in refusal(rig, "tally", "--url", url, "--key", key)
+
+
 async def test_readers_share_a_reading_but_never_one_that_began_before_they_asked(show, monkeypatch):
     rig, url, key, _ = show
     readings, has_read, may_answer = [], asyncio.Event(), asyncio.Event()
@@ -173,10 +183,10 @@ async def test_readers_share_a_reading_but_never_one_that_began_before_they_aske
     monkeypatch.setattr(exact_tally, "tally", slow_tally)
     async with open_store(rig) as (store, found), Client(url, key) as client:
         exact = exact_tally.ExactTally(store, found, None)
-        early = asyncio.create_task(exact.next_reading((None, None)))
+        early = asyncio.create_task(exact.next_reading(exact_tally.View()))
         await has_read.wait()
         await client.cast(ballot("between", "Between"))
-        late = [asyncio.create_task(exact.next_reading((None, None))) for _ in range(200)]
+        late = [asyncio.create_task(exact.next_reading(exact_tally.View())) for _ in range(200)]
         await asyncio.sleep(0)
         may_answer.set()
         first, *others = [json.loads(body)["total"] for body in await asyncio.gather(early, *late)]
