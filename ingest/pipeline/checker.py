@@ -119,7 +119,8 @@ class Checker:
             if vote.districts:
                 raise Invalid("invalid_field", "a ballot that comes with a log-in cannot name districts")
             if vote.locality:
-                self.cities.charge_login(places.region(vote.region), places.locality(vote.locality), voter.receipt)
+                where = places.region(vote.region), places.locality(vote.locality)
+                self.cities.charge_login(*where, voter.receipt, self._definition.votes_per_voter)
             return self._with_default_place(vote)
         if vote.region and places.region(vote.region) != place.region:
             raise _contradiction(places.region_field)

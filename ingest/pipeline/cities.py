@@ -18,7 +18,7 @@ CITIES_PER_STATE_MAX = 20_000
 # One key can fill a state with nonsense. So that the others can go on, a key that has named fewer new
 # cities than a large state has may pass the limit, as far as the ceiling.
 CITIES_PER_KEY = 2_000
-CITIES_PER_LOGIN = 5
+SPARE_CITIES_PER_LOGIN = 5
 _CITIES_CEILING = 2 * CITIES_PER_STATE_MAX
 
 
@@ -47,14 +47,15 @@ class CityLimit:
         if len(cities) == CITIES_PER_STATE_MAX:
             log.warning("a state has reached the limit of cities", extra={"state": state, "key": sender.name})
 
-    def charge_login(self, state: str, city: str, voter: Receipt) -> None:
+    def charge_login(self, state: str, city: str, voter: Receipt, ballots: int) -> None:
         """All log-ins share one limit, and a vote uses it up even if it is then refused as one too many.
 
-        So each voter may name only a few new cities between two rounds of `learn`.
+        So between two rounds of `learn` a voter may name one new city for each of their ballots, and a few
+        more.
         """
         if (city_key := locality_key(city)) not in self._cities[state]:
             added = self._added_by_login[voter]
-            if len(added) >= CITIES_PER_LOGIN and (state, city_key) not in added:
+            if len(added) >= ballots + SPARE_CITIES_PER_LOGIN and (state, city_key) not in added:
                 detail = f"{self._places.locality_field} is new, and this voter has named too many new ones"
                 raise Invalid("too_many_cities", detail)
             added.add((state, city_key))

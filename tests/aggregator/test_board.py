@@ -173,9 +173,7 @@ def test_the_largest_board_of_one_contest_is_under_100_kb(candidates):
 async def test_it_holds_with_28000_cities_and_25_candidates(embedded):
     embedded.init(election_file("Wide", {f"c{n}": "" for n in range(25)}, ELECTORS))
     places = Geography().places
-    import_votes(
-        embedded, [vote(str(n), f"c{n % 25}", *p[:3]) for n, p in enumerate(places * 2)]
-    )
+    import_votes(embedded, [vote(str(n), f"c{n % 25}", *p[:3]) for n, p in enumerate(places * 2)])
     async with open_store(embedded) as (store, election):
         assert (await Folder(store, election).fold()).ballots == 2 * len(places) > 55_900
     with embedded.serve() as server:

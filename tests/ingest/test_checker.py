@@ -11,7 +11,7 @@ from ballotbox.election.us import zip_code, zip_codes
 from ballotbox.records.journal import LINK, LOGIN
 from ballotbox.secret import Keyring
 from ingest.pipeline.checker import Checker, sift
-from ingest.pipeline.cities import CITIES_PER_KEY, CITIES_PER_LOGIN, CITIES_PER_STATE_MAX
+from ingest.pipeline.cities import CITIES_PER_KEY, CITIES_PER_STATE_MAX, SPARE_CITIES_PER_LOGIN
 from ingest.pipeline.commit import Committer
 from ingest.pipeline.intake import Intake
 from ingest.pipeline.senders import Station, Voter
@@ -56,7 +56,7 @@ def test_one_log_in_cannot_use_up_the_cities_of_all():
     def check(viewer, city):
         return checker.from_voters([(Vote("", "bob", "NY", city, "10001"), Voter("log-in", viewer, LOGIN))])
 
-    for number in range(CITIES_PER_LOGIN):
+    for number in range(1 + SPARE_CITIES_PER_LOGIN):
         check("wild", f"{number} Side St")
     with pytest.raises(Invalid, match="this voter has named too many"):
         check("wild", "Utica")
