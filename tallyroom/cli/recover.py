@@ -53,6 +53,9 @@ async def _is_sound(place: Location) -> bool:
     except (Damaged, Unavailable, msgspec.DecodeError) as error:
         if isinstance(error, Unavailable) and not opened:
             raise
+    except (ValueError, LookupError):  # An item is so garbled that the audit cannot get past it.
+        if not opened:
+            raise
     except TallyroomError:
         if not (opened or (place.directory and is_store(place.directory))):
             raise
@@ -100,9 +103,10 @@ async def _recover_table(name: str, yes: bool) -> None:
 
 
 async def _election(store: Store) -> Election:
-    if (election := await find_election(store)) is None:
-        raise TallyroomError("the record of the election itself cannot be read, so only a backup can help")
-    return election
+    with contextlib.suppress(Damaged, msgspec.DecodeError):
+        if election := await find_election(store):
+            return election
+    raise TallyroomError("the record of the election itself cannot be read, so only a backup can help")
 
 
 async def _report(store: Store, findings: Findings, acknowledged: int | None) -> str:

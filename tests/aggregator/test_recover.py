@@ -4,6 +4,7 @@ tests/simulation/test_recovery.py has the other kinds of election, and cuts `rec
 """
 
 import random
+from collections import Counter
 
 import boto3
 import pytest
@@ -11,13 +12,16 @@ import pytest
 from aggregator.audit.comparison import audit
 from aggregator.counting.recovery import mend
 from ballotbox.engines.table import Kind
-from ballotbox.records import keys, voters
+from ballotbox.records import journal, keys, voters
 from ballotbox.records.election import raise_format
 from ballotbox.records.kinds import kind_of_key
 from ballotbox.records.votes import VoteKey, is_vote_key
 from ballotbox.survey import survey
+from tests import long_ballots
 from tests.frozen import dump_table, load_table, table_name, thaw
 from tests.helpers import LIVE, all_items, call, cast, open_store, refusal, vote, votes
+from tests.hostile.local import cast as cast_here
+from tests.hostile.local import create, gateways
 
 
 def test_a_restored_table_takes_no_vote_until_its_commits_are_whole(dynamodb):
@@ -76,6 +80,20 @@ def test_recover_stops_the_servers_of_a_table_that_was_damaged_in_place(dynamodb
         dynamodb.run("recover", "--yes")
         assert server.process.wait(60) == 1
     assert "Recounted 5 votes" in dynamodb.run("audit")
+
+
+async def test_the_command_mends_long_ballots_whose_journal_entry_is_garbled(embedded):
+    await create(embedded, f'name = "Long"\nvotes_per_voter = 3\n{long_ballots.CONTESTS}')
+    dice = random.Random(0)
+    filled = [long_ballots.fill(dice, "NY") for _ in range(9)]
+    sent = [vote(f"fan-{n % 3}", "", request_id=f"r-{n}", **one.fields) for n, one in enumerate(filled)]
+    async with gateways(embedded) as [intake]:
+        assert await cast_here(intake, sent) == ["accepted"] * 9
+    async with open_store(embedded) as (store, _):
+        await store.overwrite({journal.entry_key(journal.Slot(0, 1)): "garbled\nbeyond repair"}, Kind.ENTRY)
+    assert "kept: 9," in embedded.run("recover", "--yes")
+    counted = long_ballots.marks_in(embedded.tally()["contests"])
+    assert counted == Counter(mark for one in filled for mark in one.marks() if " NY-" not in mark)
 
 
 @pytest.mark.parametrize("name", ["crashed", "released"])
