@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import board, commands, counting, importing, logins, ranked, voting, wide
+from benchmarks import auditing, board, commands, counting, importing, logins, ranked, voting, wide
 from tallyroom_kit.errors import TallyroomError
 
 SECTIONS = {
@@ -15,6 +15,8 @@ SECTIONS = {
     "tally-dynamodb": counting.on_dynamodb,
     "import": importing.beside_databases,
     "ranked": ranked.counts,
+    "audit": auditing.audits,
+    "many-partitions": auditing.many_partitions,
     "long-ballots": wide.long_ballots,
     "national": counting.national,
 }

@@ -2,19 +2,21 @@
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import msgspec
 
 from aggregator.audit.scanning import UNREADABLE, Difference
 from ballotbox.election.layout import Districts
+from ballotbox.election.places import Places
 from ballotbox.election.towns import town_key
 from ballotbox.engines.table import Kind
 from ballotbox.records import votes
 from ballotbox.records.keys import Key
 from ballotbox.records.votes import Destination, VoteKey
 from ballotbox.secret import Pseudonym, is_anonymous
+from tallyroom_kit.text import name_key
 
 _EXAMPLES_MAX = 10
 
@@ -29,9 +31,13 @@ class Listed(NamedTuple):
     zip: str | None
     districts: Districts | None
 
-    def lives_in(self, where: Destination, zip_code: str) -> bool:
-        same_town = self.locality is None or town_key(self.locality) == town_key(where.locality)
-        return same_town and self.region in (None, where.region) and self.zip in (None, zip_code)
+
+class _Ballot(NamedTuple):
+    pseudonym: Pseudonym
+    number: int
+    where: Destination
+    zip: str
+    districts: Districts
 
 
 class _Finding:
@@ -53,7 +59,10 @@ class _Finding:
 class RollCheck:
     """Give `take` to the audit. A voter who is listed twice may have voted as either row has it."""
 
-    def __init__(self, rows: Iterable[Listed]) -> None:
+    def __init__(self, rows: Iterable[Listed], places: Places) -> None:
+        self._town: Callable[[str], str] = (
+            town_key if places.is_us else name_key
+        )  # As `import --roll` compares.
         self._database = sqlite3.connect("")  # A temporary file without a name.
         self._database.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;"
@@ -82,18 +91,22 @@ class RollCheck:
         for ballot in ballots:
             self._judge(ballot, listed[ballot.pseudonym])
 
-    def _judge(self, ballot: "_Ballot", rows: list[Listed]) -> None:
+    def _judge(self, ballot: _Ballot, rows: list[Listed]) -> None:
         self.voted += bool(rows) and ballot.number == 1
         if is_anonymous(ballot.pseudonym):
             self.anonymous += 1
         elif not rows:
             self.strangers.add(ballot.pseudonym)
-        elif not (at_home := [row for row in rows if row.lives_in(ballot.where, ballot.zip)]):
+        elif not (at_home := [row for row in rows if self._is_home(row, ballot)]):
             self.other_place.add(rows[0].line)
         elif all(row.districts not in (None, ballot.districts) for row in at_home):
             self.other_districts.add(at_home[0].line)
         else:
             self.matching += 1
+
+    def _is_home(self, row: Listed, ballot: _Ballot) -> bool:
+        same_town = row.locality is None or self._town(row.locality) == self._town(ballot.where.locality)
+        return same_town and row.region in (None, ballot.where.region) and row.zip in (None, ballot.zip)
 
     def differences(self) -> Iterator[Difference]:
         for name, finding, examples_are in (
@@ -103,14 +116,6 @@ class RollCheck:
         ):
             if finding.ballots:
                 yield name, finding.described(examples_are)
-
-
-class _Ballot(NamedTuple):
-    pseudonym: Pseudonym
-    number: int
-    where: Destination
-    zip: str
-    districts: Districts
 
 
 def _readable(keys: list[Key], values: list[str]) -> Iterator[_Ballot]:

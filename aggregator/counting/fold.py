@@ -52,6 +52,8 @@ class Folder:
         store = self._store
         before = await last_done_epoch(store)
         if before.final:
+            if before.totals is not msgspec.UNSET:  # Format 1 closed it, so it may have no checkpoint yet.
+                await self._totals_of(before)
             return before
         if (earlier := await self._totals_of(before)) is None:
             return await last_done_epoch(store)
@@ -104,6 +106,7 @@ class Folder:
             if totals.lane_digests is None:  # Format 1 kept none, so its whole journal is read once.
                 await read_between(self._store, [], done.ends, (sums := Sums(self._layout, [])).take)
                 totals.lane_digests = sums.lane_digests
+                await self._publish(done, totals)
             self._totals = done.number, totals
         return self._totals[1]
 
