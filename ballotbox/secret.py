@@ -15,6 +15,7 @@ _ANONYMOUS = "x"  # No hex digit.
 
 Receipt = NewType("Receipt", str)  # The hash of a voter's id. The voter keeps it.
 Pseudonym = NewType("Pseudonym", str)  # The hash of a receipt. The table keeps it.
+LinkTag = NewType("LinkTag", str)  # Another hash of a receipt, for the list of replaced links.
 ResendMark = NewType(
     "ResendMark", str
 )  # Equal for two copies of one request, and empty without a request_id.
@@ -43,6 +44,8 @@ class Keyring:
         self._pseudonym = hash_for("pseudonym")
         self._resend = hash_for("resend")
         self._signature = hash_for("signature")
+        self._link = hash_for("link")
+        self._batch = hash_for("batch")
 
     def receipts(self, voter_ids: list[str]) -> list[Receipt]:
         return _digests(self._receipt, voter_ids)
@@ -52,6 +55,15 @@ class Keyring:
 
     def resend_marks(self, requests: list[str]) -> list[ResendMark]:
         return _digests(self._resend, requests)
+
+    def link_tags(self, receipts: Sequence[Receipt]) -> list[LinkTag]:
+        return _digests(self._link, receipts)
+
+    def batch_tag(self, content: str) -> str:
+        return str(_digests(self._batch, [content])[0])
+
+    def signatures(self, credential_bodies: list[str]) -> list[str]:
+        return _digests(self._signature, credential_bodies)
 
     def signature(self, credential_body: str) -> str:
         return str(_digests(self._signature, [credential_body])[0])

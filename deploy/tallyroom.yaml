@@ -160,7 +160,8 @@ Resources:
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys:
-                  ["*!election", "*!polls", "*!stations#*", "*!journal#*", "*@*", "*#*#*", "*!totals", "*!checkpoints", "*!log"]
+                  ["*!election", "*!polls", "*!stations#*", "*!journal#*", "*@*", "*#*#*", "*!totals", "*!checkpoints", "*!log",
+                   "*!batches"]
           - Sid: ReadRanges
             Effect: Allow
             Action: dynamodb:Query
@@ -169,7 +170,7 @@ Resources:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys:
                   ["*!election", "*!board", "*!epochs", "*!directory#*", "*!journal#*", "*!totals",
-                   "*!checkpoints", "*!log"]
+                   "*!checkpoints", "*!log", "*!links"]
           - Sid: CommitVotes
             Effect: Allow
             Action: dynamodb:PutItem
@@ -186,6 +187,13 @@ Resources:
             Condition:
               ForAllValues:StringLike:
                 dynamodb:LeadingKeys: ["*!polls"]
+          - Sid: NameBatches
+            Effect: Allow
+            Action: dynamodb:PutItem
+            Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
+            Condition:
+              ForAllValues:StringLike:
+                dynamodb:LeadingKeys: ["*!batches"]
           - Sid: MarkTheFormat
             Effect: Allow
             Action: dynamodb:PutItem
@@ -323,7 +331,7 @@ Resources:
             Resource: !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${TableName}
             Condition:
               ForAllValues:StringLike:
-                dynamodb:LeadingKeys: ["*!election", "*!polls", "*!stations#*", "*!log"]
+                dynamodb:LeadingKeys: ["*!election", "*!polls", "*!stations#*", "*!log", "*!links", "*!batches"]
           - Sid: SealFoldAndRebuild
             Effect: Allow
             Action: dynamodb:PutItem

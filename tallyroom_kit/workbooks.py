@@ -17,6 +17,7 @@ from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.grids import HEADER_WITHIN_LINES, Grid, Row
 
 _ROWS_MAX = 1 << 20  # Excel's own limit.
+_BLOCK_ROWS = 200
 _WORKSHEET_BYTES_MAX = 4 << 30
 _OTHER_BYTES_MAX = 512 << 20  # All but the worksheets is held in memory.
 _EXACT_BELOW = 10**15  # A spreadsheet keeps 15 digits of a number.
@@ -64,6 +65,8 @@ def worksheets(name: str, file: IO[bytes]) -> list[Grid]:
 
 
 class _Worksheet:
+    shows_empty_titles = False
+
     def __init__(self, name: str, title: str, book: Callable[[bool], Any]) -> None:
         self.name = name
         self.unended_row: list[str] | None = None
@@ -118,8 +121,10 @@ class _Worksheet:
     def possible_headers(self) -> Iterator[Row]:
         return itertools.islice(self._rows, HEADER_WITHIN_LINES)
 
-    def rows(self, width: int, cells_needed: int) -> Iterator[Row]:
-        return ((line, cells + [""] * (width - len(cells))) for line, cells in self._rows if cells)
+    def blocks(self, width: int, cells_needed: int) -> Iterator[list[Row]]:
+        rows = ((line, cells + [""] * (width - len(cells))) for line, cells in self._rows if cells)
+        while block := list(itertools.islice(rows, _BLOCK_ROWS)):
+            yield block
 
 
 def _shown_result(cell: Any, calculated: Any) -> str:

@@ -326,7 +326,7 @@ def test_the_policies_cover_every_kind_of_place(prefix, place):
 @pytest.mark.parametrize("enclosing", [None, TRANSACTION])
 def test_what_a_role_must_not_do(enclosing, prefix):
     city, voter = "alice#NY#new york", "@0123abcd"
-    fixed = ["!stations#7", "!log"]
+    fixed = ["!stations#7", "!log", "!links"]
     forbidden = {
         "gateway": {
             "PutItem": [*fixed, "!epochs", "!board", "!lease", "!directory#NY", "!totals", "!checkpoints"],

@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import aiohttp
 import msgspec
 
-from ballotbox.api.messages import BatchResult, ElectionInfo, Resends, Result, Vote, VoteForms
+from ballotbox.api.messages import BatchName, BatchResult, ElectionInfo, Resends, Result, Vote, VoteForms
 from ballotbox.api.sending import VOTES_PER_BATCH
 from ballotbox.election.places import Places
 from tallyroom_kit.errors import Invalid, Problem, TallyroomError, Unavailable
@@ -117,6 +117,15 @@ class Client:
         return await self._post_batch(
             await self._in_own_form(votes), {"ids": "from-file"} if ids_from_file else {}
         )
+
+    async def differing(self, votes: list[Vote]) -> list[int]:
+        """The positions of the anonymous ballots whose row is stored with other content. One attempt."""
+        body = {"votes": await self._in_own_form(votes)}
+        return (await self._call("/v1/votes/resends", Resends, body)).differing
+
+    async def name_batch(self, batch: BatchName) -> str:
+        """The name that this content first came under. One attempt."""
+        return (await self._call("/v1/batches", BatchName, batch)).name
 
     async def stored_before(self, votes: list[Vote]) -> list[bool]:
         """For each vote, whether it would be a resend. One attempt."""

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 from operator import attrgetter
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -90,10 +90,20 @@ class BatchResult(msgspec.Struct):
     results: list[Result]
 
 
-class Resends(msgspec.Struct):
+class Resends(msgspec.Struct, omit_defaults=True):
     """For each vote, whether this very request is stored already."""
 
     stored: list[bool]
+    differing: list[
+        int
+    ] = []  # The positions of anonymous ballots whose row is stored, but not by this request.
+
+
+class BatchName(msgspec.Struct, forbid_unknown_fields=True):
+    """The name of a batch of anonymous ballots, and a digest of them all."""
+
+    name: str
+    content: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{64}$")]
 
 
 class ReceiptQuery(msgspec.Struct, forbid_unknown_fields=True):

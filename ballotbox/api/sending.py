@@ -2,13 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 from ballotbox.api.messages import Result, Vote
 from tallyroom_kit.tasks import Patience, cancel
 
 T = TypeVar("T")
+Q = TypeVar("Q")
 Cast = Callable[[list[Vote]], Awaitable[list[Result]]]
 StoredBefore = Callable[[list[Vote]], Awaitable[list[bool]]]
 VOTES_PER_BATCH = 1000
@@ -22,7 +23,11 @@ class Parcel(NamedTuple, Generic[T]):
     note: T
 
 
-async def _until_answered(ask: Callable[[list[Vote]], Awaitable[T]], votes: list[Vote]) -> tuple[T, bool]:
+async def until_answered(ask: Callable[[Q], Awaitable[T]], question: Q) -> T:
+    return await Patience(_PATIENCE_S).persist(lambda: ask(question))
+
+
+async def _answer_and_retried(ask: Callable[[list[Vote]], Awaitable[T]], votes: list[Vote]) -> tuple[T, bool]:
     """The answer, and whether it took more than one attempt."""
     patience = Patience(_PATIENCE_S)
     answer = await patience.persist(lambda: ask(votes))
@@ -47,8 +52,8 @@ class _Sender:
             return []
         earlier = [False] * len(votes)
         if self._stored_before and self._new_batches_in_a_row < _BATCHES_IN_FLIGHT:
-            earlier, _ = await _until_answered(self._stored_before, votes)
-        results, retried = await _until_answered(self._cast, votes)
+            earlier = await until_answered(self._stored_before, votes)
+        results, retried = await _answer_and_retried(self._cast, votes)
         if retried:
             for result, was_stored in zip(results, earlier, strict=True):
                 result.resent = result.resent and was_stored
@@ -59,23 +64,48 @@ class _Sender:
         return results
 
 
+async def _one_by_one(parcels: Iterable[Parcel[T]]) -> AsyncIterator[Parcel[T]]:
+    for parcel in parcels:
+        yield parcel
+
+
 async def send_all(
-    cast: Cast, parcels: Iterable[Parcel[T]], stored_before: StoredBefore | None = None
+    cast: Cast,
+    parcels: Iterable[Parcel[T]] | AsyncIterable[Parcel[T]],
+    stored_before: StoredBefore | None = None,
 ) -> AsyncIterator[tuple[Parcel[T], list[Result]]]:
-    """Yields answers in order. A parcel waits for any that has one of its voters, so the first stands."""
+    """Yields answers in order, also while the next parcel is slow to come.
+
+    A parcel waits for any that has one of its voters, so the first stands.
+    """
     flying: deque[tuple[Parcel[T], asyncio.Task[list[Result]]]] = deque()
     sender = _Sender(cast, stored_before)
+    source = aiter(parcels if isinstance(parcels, AsyncIterable) else _one_by_one(parcels))
+
+    async def next_parcel() -> Parcel[T] | None:
+        return await anext(source, None)
+
+    coming = asyncio.create_task(next_parcel())
     try:
-        for parcel in parcels:
-            while len(flying) >= _BATCHES_IN_FLIGHT or not all(
-                parcel.voters.isdisjoint(earlier.voters) for earlier, _ in flying
+        while True:
+            while flying and not coming.done():
+                await asyncio.wait([coming, flying[0][1]], return_when=asyncio.FIRST_COMPLETED)
+                if flying[0][1].done():
+                    earlier, answer = flying.popleft()
+                    yield earlier, await answer
+            await asyncio.wait([coming])
+            # Where the input ends or breaks, what was sent before is still answered.
+            parcel = None if coming.exception() else coming.result()
+            while flying and (
+                parcel is None
+                or len(flying) >= _BATCHES_IN_FLIGHT
+                or not all(parcel.voters.isdisjoint(earlier.voters) for earlier, _ in flying)
             ):
                 earlier, answer = flying.popleft()
                 yield earlier, await answer
+            if (parcel := coming.result()) is None:
+                return
             flying.append((parcel, asyncio.create_task(sender.send(parcel.votes))))
-            await asyncio.sleep(0)
-        while flying:
-            earlier, answer = flying.popleft()
-            yield earlier, await answer
+            coming = asyncio.create_task(next_parcel())
     finally:
-        await cancel(answer for _, answer in flying)
+        await cancel([coming, *(answer for _, answer in flying)])

@@ -20,6 +20,8 @@ EPOCHS = "!epochs"
 TOTALS = "!totals"
 CHECKPOINTS = "!checkpoints"
 BOARD = "!board"
+LINKS = "!links"
+BATCHES = "!batches"
 # Each of these is followed by a number or a region's code.
 JOURNAL_PREFIX = "!journal#"
 DIRECTORY_PREFIX = "!directory#"

@@ -2,14 +2,15 @@
 
 from ballotbox.election.definition import Definition
 from ballotbox.secret import Keyring
-from ingest.credentials.signing import STATION, TOKEN, bad_credential, read_token
+from ingest.credentials.links import Links
+from ingest.credentials.signing import STATION, TOKEN, bad_credential
 from ingest.credentials.stations import READER
 from ingest.pipeline.senders import Voter
 
 
 class Voters:
-    def __init__(self, definition: Definition, keyring: Keyring) -> None:
-        self._keyring = keyring
+    def __init__(self, definition: Definition, keyring: Keyring, links: Links) -> None:
+        self._links = links
         self._logins = None
         if definition.login:
             # PyJWT and its cryptography are slow to import, and most elections need neither.
@@ -23,7 +24,7 @@ class Voters:
 
     async def identify(self, credential: str) -> Voter:
         if credential.startswith(TOKEN):
-            return read_token(self._keyring, credential)
+            return await self._links.check(credential)
         if credential.startswith(READER):
             raise bad_credential("a reader key can only read /v1/tally")
         if credential.startswith(STATION):

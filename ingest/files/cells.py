@@ -3,6 +3,7 @@
 import re
 
 from ballotbox.election.us import state_code
+from tallyroom_kit.blocks import Block
 from tallyroom_kit.errors import Invalid
 
 _ZIP_AS_NUMBER = re.compile(r"([0-9]{3,5}|[0-9]{7,9})(?:[.,]0+)?|([0-9]{3,4})(-[0-9]{4})")
@@ -17,6 +18,7 @@ _NO_VALUE = frozenset(["NULL", "null", "NaN", "N/A", "n/a", "<NA>", "\\N"])
 _RESPELLED_NUMBER = re.compile(
     r"[0-9]{1,20}[.,]0{1,9}|[1-9][0-9]{0,2}(?:,[0-9]{3}){1,6}(?:\.0{1,9})?|[0-9]{4}-[0-9-]{5} 00:00:00"
 )
+_STARTS_AS_RESPELLED = re.compile(r"\n(?:[0-9]+[.,]|[0-9-]+ )")
 
 
 def zip_from_cell(cell: str, state: str) -> str:
@@ -46,3 +48,21 @@ def respelled_number(cell: str) -> str:
     if _RESPELLED_NUMBER.fullmatch(cell):
         return "voter_id was written by a spreadsheet as a decimal, a grouped number or a date, not as text"
     return ""
+
+
+def read_ids(block: Block, position: int) -> list[str]:
+    """The voter ids as they are spelled."""
+    ids = block.values(position)
+    if "+" in "".join(ids) or not _NO_VALUE.isdisjoint(ids):
+        block.each(refuse_lost_id, ids, None)
+    return ids
+
+
+def may_be_respelled(ids: list[str]) -> bool:
+    """False if `respelled_number` has nothing against any of these, which is quicker to see for them all."""
+    text = "\n" + "\n".join(ids)
+    return ("." in text or "," in text or ":" in text) and bool(_STARTS_AS_RESPELLED.search(text))
+
+
+def districts_from_cell(cell: str) -> list[str] | None:
+    return [name for part in cell.split(";") if (name := part.strip())] or None

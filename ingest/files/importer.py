@@ -1,96 +1,111 @@
 """Streams a file of ballots through the same commit path as votes over HTTP."""
 
-import hashlib
 import itertools
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator
 from functools import partial
-from typing import NamedTuple
+from typing import Protocol
 
 from ballotbox.api.messages import Result, Vote
-from ballotbox.api.sending import VOTES_PER_BATCH, Parcel, send_all
+from ballotbox.api.sending import Parcel, send_all
 from ballotbox.election.definition import Definition
-from ingest.files.cells import refuse_lost_id, zip_from_cell
-from ingest.files.headers import BALLOT_FIELDS
+from ingest.files.anonymous import Numbering, verified
+from ingest.files.ballots import Ballots
 from ingest.files.numeric_ids import NumbersInFile
-from ingest.files.outlets import Outlet
+from ingest.files.outlets import BatchRegister, Outlet
 from ingest.files.roll_index import RollIndex
 from ingest.pipeline.checker import sift
-from ingest.pipeline.intake import rejection
+from tallyroom_kit.blocks import Remembered
 from tallyroom_kit.errors import Invalid
 from tallyroom_kit.grids import Row
-from tallyroom_kit.sheets import Sheet
 
 
-class _Rows(NamedTuple):
-    sent: list[Row]
-    refused: list[tuple[Row, Result]]
+class BallotFile(Protocol):
+    name: str
+    header: list[str]  # Of the rows that `read` gives.
+    numbering: Numbering | None  # For ballots without voter ids.
+    absent_contests: set[str]  # Those of which it says nothing, not even that they were left blank.
+    ids_may_be_changed: bool  # By a spreadsheet.
 
-    def without(self, errors: dict[int, Invalid], votes: list[Vote]) -> list[Vote]:
-        """Moves the rows at these positions from sent to refused, and returns the votes of the others."""
-        if not errors:
-            return votes
-        self.refused.extend((self.sent[position], rejection(error)) for position, error in errors.items())
-        self.sent[:] = [row for position, row in enumerate(self.sent) if position not in errors]
-        return [vote for position, vote in enumerate(votes) if position not in errors]
+    def read(self) -> AsyncIterator[Ballots]: ...
 
 
 class Import:
-    def __init__(self, sheet: Sheet, definition: Definition, roll: RollIndex | None, file_stamp: str) -> None:
-        self._sheet = sheet
-        self._read = sheet.reader(*BALLOT_FIELDS)
+    def __init__(self, file: BallotFile, definition: Definition, roll: RollIndex | None) -> None:
+        self._file = file
         self._definition = definition
         self._roll = roll
         # A roll without any leading zero may have been through the same spreadsheet as the ballots.
-        self._zeros_are_vouched_for = bool(roll and roll.has_padded_ids)
-        self._numbers = NumbersInFile()
-        self._file_stamp = file_stamp
+        is_vouched_for = file.numbering or (roll and roll.has_padded_ids)
+        self._numbers = NumbersInFile() if file.ids_may_be_changed and not is_vouched_for else None
+        self._absent = Remembered(self._absent_contest)
         self.counts = Counter(accepted=0, already_voted=0, rejected=0, earlier_run=0)
         self.without_address = 0
         self.has_sent = False
 
-    async def run(self, outlet: Outlet) -> AsyncIterator[list[tuple[Row, Result]]]:
+    def summary(self) -> str:
+        return "{accepted} accepted, {already_voted} already voted, {rejected} rejected".format_map(
+            self.counts
+        )
+
+    async def run(self, outlet: Outlet, register: BatchRegister) -> AsyncIterator[list[tuple[Row, Result]]]:
         """Yields the rows that did not count, a batch at a time."""
-        cast = partial(outlet.cast, doubt_numbers=not self._zeros_are_vouched_for)
-        async for parcel, results in send_all(cast, self._parcels(), outlet.stored_before):
+        cast = partial(outlet.cast, doubt_numbers=bool(self._numbers))
+        async for parcel, results in send_all(cast, self._parcels(register), outlet.stored_before):
             statuses = [result.status for result in results]
             earlier = [result.resent for result in results].count(True)
             accepted = statuses.count("accepted")
             uncounted = parcel.note.refused
             if accepted < len(results):
-                answers = zip(parcel.note.sent, results, strict=True)
+                answers = zip(parcel.note.rows, results, strict=True)
                 uncounted += [(row, result) for row, result in answers if result.status != "accepted"]
             self.counts.update(result.status for _, result in uncounted)
             self.counts.update(accepted=accepted - earlier, already_voted=earlier, earlier_run=earlier)
             yield sorted(uncounted, key=lambda pair: pair[0][0])
 
-    def _parcels(self) -> Iterator[Parcel[_Rows]]:
-        rows, run = self._sheet.rows(), ""
-        while chunk := list(itertools.islice(rows, VOTES_PER_BATCH)):
-            # The same for the same file, so that a second run knows its own votes from second votes.
-            # Whoever could guess it could confirm a choice by resending, so it rests on the file's content.
-            run = run or hashlib.blake2s(f"{self._file_stamp} {chunk}".encode(), digest_size=12).hexdigest()
+    async def _parcels(self, register: BatchRegister) -> AsyncIterator[Parcel[Ballots]]:
+        chunks = self._file.read()
+        if self._file.numbering:
+            chunks = verified(chunks, self._file.numbering, register)
+        async for ballots in chunks:
             self.has_sent = True
-            yield self._parcel(chunk, run)
+            yield self._parcel(ballots)
 
-    def _parcel(self, chunk: list[Row], run: str) -> Parcel[_Rows]:
-        votes, rows = [], _Rows([], [])
-        for row in chunk:
-            try:
-                voter_id, candidate, state, city, zip_cell = self._read(row[1])
-                refuse_lost_id(voter_id)
-                zip_text = zip_from_cell(zip_cell, state)
-                votes.append(Vote(voter_id, candidate, state, city, zip_text, f"{run}-{row[0]}"))
-                rows.sent.append(row)
-            except Invalid as error:
-                rows.refused.append((row, rejection(error)))
-        runs, errors = sift(self._definition.standard_ids, [vote.voter_id for vote in votes])
+    def _parcel(self, ballots: Ballots) -> Parcel[Ballots]:
+        runs, errors = sift(self._definition.standard_ids, _ids(ballots)) if ballots.votes else ([], {})
         voters = list(itertools.chain.from_iterable(runs))
-        votes = rows.without(errors, votes)
+        ballots.refuse(errors)
         if self._roll:
-            errors = self._roll.place(votes, voters)
-            votes = rows.without(errors, votes)
-        if not self._zeros_are_vouched_for:
-            votes = rows.without(self._numbers.twins([vote.voter_id for vote in votes]), votes)
-        self.without_address += [vote.region for vote in votes].count("")
-        return Parcel(votes, set(voters), rows)
+            ballots.refuse(self._roll.place(ballots.votes, voters))
+        if self._numbers:
+            ballots.refuse(self._numbers.twins(_ids(ballots)))
+        if self._file.absent_contests:
+            ballots.refuse(self._incomplete(ballots.votes))
+        if self._definition.places.default:
+            self.without_address += sum(not (v.region or v.locality or v.zip) for v in ballots.votes)
+        return Parcel(ballots.votes, set(voters), ballots)
+
+    def _incomplete(self, votes: list[Vote]) -> dict[int, Invalid]:
+        """A missing column must not become an undervote on every ballot."""
+        errors = (self._absent[vote.region, *(vote.districts or ())] for vote in votes)
+        return {position: error for position, error in enumerate(errors) if error}
+
+    def _absent_contest(self, region_and_districts: tuple[str, ...]) -> Invalid | None:
+        places, layout = self._definition.places, self._definition.layout
+        region, *districts = region_and_districts
+        try:
+            region = places.default.region if places.default and not region else places.region(region)
+            style = layout.style(region, layout.voter_districts(region, districts))
+        except Invalid as error:
+            return error.with_traceback(None)
+        for position in style.spans:
+            if (contest := layout.contests[position].id) in self._file.absent_contests:
+                advice = f"if its header is another, give --column {contest}=HEADER"
+                return Invalid(
+                    "invalid_field", f"contest {contest} is on this ballot, and has no column: {advice}"
+                )
+        return None
+
+
+def _ids(ballots: Ballots) -> list[str]:
+    return [vote.voter_id for vote in ballots.votes]

@@ -27,8 +27,19 @@ def is_padded(voter_id: str) -> bool:
     return voter_id.startswith("0") and len(voter_id) > 1 and is_number(voter_id)
 
 
-async def record_tokens(store: Store, voters: int, padded_digits: int) -> None:
-    zeros = f", with leading zeros to {padded_digits} digits" if padded_digits else ""
+def numbers_among(voter_ids: list[str]) -> list[str]:
+    return list(filter(str.isascii, filter(str.isdigit, voter_ids)))
+
+
+def padded_digits(numbers: list[str]) -> int:
+    """The length of the longest with leading zeros, or 0."""
+    if min(numbers, default="1") >= "1":
+        return 0
+    return max([len(number) for number in numbers if number < "1" and number != "0"], default=0)
+
+
+async def record_tokens(store: Store, voters: int, digits: int) -> None:
+    zeros = f", with leading zeros to {digits} digits" if digits else ""
     await record_act(store, _ACT, f"a roll of {voters} voters{_CHECKED}{zeros}")
 
 

@@ -8,9 +8,9 @@ from ballotbox.api.messages import Vote
 from ballotbox.election.ids import KEEP_ISSUED_ID
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
-from ingest.files.cells import respelled_number
-from ingest.files.issued import is_number, is_padded, read_issued_ids, who_voted
-from ingest.files.scratch import IdSet
+from ingest.files.cells import may_be_respelled, respelled_number
+from ingest.files.issued import numbers_among, padded_digits, read_issued_ids, who_voted
+from ingest.files.scratch import IdSet, Spool
 from tallyroom_kit.errors import Invalid
 
 _PADDED_DIGITS_MAX = 12  # Each length costs a read for every number in a file.
@@ -29,27 +29,41 @@ def _twins(number: str, lengths: set[int] | range) -> list[str]:
 class NumbersInFile:
     def __init__(self) -> None:
         self._seen = IdSet()
+        # Most files never have both zeros and two lengths, and so never need to look a number up.
+        self._not_yet_indexed: Spool[list[str]] | None = Spool(list[str])
         self._lengths: set[int] = set()
         self._has_zeros = False
 
     def twins(self, voter_ids: list[str]) -> dict[int, Invalid]:
         """By position, the ids whose number an earlier row wrote with more or fewer zeros."""
-        numbers = {
-            at: text for at, text in enumerate(voter_ids) if is_number(text) and len(text) <= _DIGITS_MAX
-        }
-        self._lengths.update(map(len, numbers.values()))
-        self._has_zeros = self._has_zeros or any(map(is_padded, numbers.values()))
-        errors = {}
-        if self._has_zeros and len(self._lengths) > 1:
-            twins = {at: _twins(number, self._lengths) for at, number in numbers.items()}
-            seen = self._seen.among(twin for spellings in twins.values() for twin in spellings)
-            for at, number in numbers.items():
-                if seen.isdisjoint(twins[at]):
-                    seen.add(number)
+        if not (numbers := _short_numbers(voter_ids)):
+            return {}
+        self._lengths.update(map(len, numbers))
+        self._has_zeros = self._has_zeros or bool(padded_digits(numbers))
+        if self._not_yet_indexed:
+            if not (self._has_zeros and len(self._lengths) > 1):
+                self._not_yet_indexed.add(numbers)
+                return {}
+            for earlier in self._not_yet_indexed:
+                self._seen.add(earlier)
+            self._not_yet_indexed = None
+        twins = {number: _twins(number, self._lengths) for number in numbers}
+        seen, errors = self._seen.among(twin for spellings in twins.values() for twin in spellings), {}
+        for at, text in enumerate(voter_ids):
+            if text in twins:
+                if seen.isdisjoint(twins[text]):
+                    seen.add(text)
                 else:
                     errors[at] = Invalid("invalid_field", _TWIN_IN_FILE)
-        self._seen.add(number for at, number in numbers.items() if at not in errors)
+        self._seen.add(seen)
         return errors
+
+
+def _short_numbers(voter_ids: list[str]) -> list[str]:
+    numbers = numbers_among(voter_ids)
+    if max(map(len, numbers), default=0) > _DIGITS_MAX:
+        return [number for number in numbers if len(number) <= _DIGITS_MAX]
+    return numbers
 
 
 class NumericIds:
@@ -65,14 +79,14 @@ class NumericIds:
     ) -> tuple[list[Vote], dict[int, Invalid]]:
         """The votes that may go on, and by position what is wrong with the others."""
         ids = [vote.voter_id.strip() for vote in votes]
-        numbers = {text for text in ids if is_number(text) and len(text) <= _DIGITS_MAX}
-        others = (
-            [] if take_respelled else [text for text in ids if text[:1].isdigit() and text not in numbers]
-        )
+        numbers = set(_short_numbers(ids))
+        others = ids if may_be_respelled(ids) and not take_respelled else []
         doubts = {text: f"{cause}. {KEEP_ISSUED_ID}" for text in others if (cause := respelled_number(text))}
         if self._store and numbers:
             doubts |= await self._lost_zeros(self._store, numbers)
-        if self._store and doubts:
+        if not doubts:
+            return votes, {}
+        if self._store:
             # Such a voter is told so. A rejection would have the id corrected, and the vote counted again.
             for voter_id in await who_voted(self._store, self._keyring, doubts):
                 del doubts[voter_id]
@@ -85,7 +99,7 @@ class NumericIds:
             f"voter_id may have lost its leading zeros, since the roll pads ids to {digits} digits: "
             "save that column as text, or give that roll with --roll"
         )
-        doubts = {number: too_short for number in numbers if len(number) < digits}
+        doubts = {number: too_short for number in numbers if len(number) < digits} if digits else {}
         if self._store_has_votes:
             lengths = range(1, _PADDED_DIGITS_MAX + 1)
             twins = {n: [*_twins(n, lengths), f"{n}.0"] for n in numbers - doubts.keys()}

@@ -2,23 +2,28 @@
 
 import time
 
+import msgspec
 from aiohttp import web
 
-from ballotbox.api.messages import BatchResult, Resends, Result, Vote
+from ballotbox.api.messages import BatchName, BatchResult, Result, Vote
+from ballotbox.records.batches import claim_content
 from ballotbox.records.polls import PollsWatch
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
+from ingest.credentials.links import Links
 from ingest.credentials.signing import STATION, bad_credential
 from ingest.credentials.stations import Stations
 from ingest.credentials.voters import Voters
 from ingest.files.numeric_ids import NumericIds
-from ingest.http.bodies import Bodies, VoteDecoder
+from ingest.http.bodies import VOTE_BYTES_MAX, Bodies, VoteDecoder
 from ingest.http.look_ups import LookUpRoutes
+from ingest.pipeline.anonymous_rows import compare_with_stored
 from ingest.pipeline.gathering import Gathering
 from ingest.pipeline.intake import CLOSED, Intake, with_rejections
 from ingest.pipeline.senders import Station
 from tallyroom_kit.errors import Invalid
 from tallyroom_kit.routing import Routes, bearer, json_response
+from tallyroom_kit.text import clean_text
 
 
 def _station_key(request: web.BaseRequest) -> str:
@@ -40,7 +45,9 @@ class VoteRoutes:
         self._watch = watch
         self._intake = intake
         self.stations = Stations(store, keyring)
-        self.voters = Voters(watch.election.definition, keyring)
+        self.voters = Voters(watch.election.definition, keyring, Links(store, keyring))
+        self._store = store
+        self._keyring = keyring
         self._numeric_ids = NumericIds(keyring, store)
         self._bodies = Bodies()
         self._decoder = VoteDecoder(watch.election.definition)
@@ -52,6 +59,7 @@ class VoteRoutes:
             ("POST", "/v1/votes"): self._vote,
             ("POST", "/v1/votes/batch"): self._batch,
             ("POST", "/v1/votes/resends"): self._resends,
+            ("POST", "/v1/batches"): self._name_batch,
             **self._look_ups.routes(),
         }
 
@@ -66,8 +74,11 @@ class VoteRoutes:
     async def _vote(self, request: web.BaseRequest) -> web.Response:
         credential, decoder = bearer(request), self._decoder
         if not credential.startswith(STATION):
+            has_arrived = request.content.is_eof()
             voter = await self.voters.identify(credential)
             vote = decoder.vote(await self._bodies.read(request, decoder.vote_bytes_max))
+            if not has_arrived:  # A slow upload must not carry a link past its replacement.
+                voter = await self.voters.identify(credential)
             return _answer(await self._gathering.from_voter(vote, voter, self._may_write()))
         body = await self._bodies.read(request, decoder.vote_bytes_max)
         station = self.stations.recent(credential) or await self.stations.check(credential)
@@ -86,9 +97,22 @@ class VoteRoutes:
         votes, misshapen = await self._read_batch(request)
         for error in misshapen.values():
             raise error
-        return json_response(
-            Resends(await self._intake.stored_before(votes, await self._station_now(request)))
-        )
+        return json_response(await compare_with_stored(self._intake, votes, await self._station_now(request)))
+
+    async def _name_batch(self, request: web.BaseRequest) -> web.Response:
+        await self.stations.check(_station_key(request))
+        body = await self._bodies.read(request, VOTE_BYTES_MAX)
+        await self._station_now(request)
+        try:
+            batch = msgspec.json.decode(body, type=BatchName)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise Invalid(
+                "invalid_json", 'the body must be {"name": "...", "content": "64 hex digits"}'
+            ) from None
+        if not self._may_write():
+            raise Invalid("closed", str(CLOSED.detail))
+        first = await claim_content(self._store, self._keyring, clean_text("name", batch.name), batch.content)
+        return json_response(BatchName(first, batch.content))
 
     async def _batch(self, request: web.BaseRequest) -> web.Response:
         votes, misshapen = await self._read_batch(request)

@@ -10,6 +10,7 @@ from aggregator.board.documents import ContestPlaces, RegionResults, Results
 from aggregator.board.public_log import PublicLog
 from aggregator.results.outcome import ContestResult
 from ballotbox.api.messages import (
+    BatchName,
     BatchResult,
     ElectionInfo,
     ReceiptQuery,
@@ -198,6 +199,11 @@ def openapi(definition: Definition) -> dict[str, Any]:
                 "Ask which of these votes would be resends, and store nothing",
                 forms.batch,
                 {200: _json("An answer for each vote, in order", Resends)},
+            ),
+            "/v1/batches": _post(
+                "Tie the content of a batch of anonymous ballots to its name",
+                BatchName,
+                {200: _json("The name that this content first came under", BatchName)},
             ),
             "/v1/receipts": {"post": check_receipt},
             "/v1/receipts/{receipt}": _get(

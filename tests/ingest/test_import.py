@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 
+import msgspec
 import pytest
 
 from ballotbox.api.messages import Vote
@@ -134,7 +135,7 @@ def test_the_roll_says_where_a_ballot_counts(embedded):
 
 async def test_a_retry_tells_an_earlier_run_from_its_own_first_attempt(embedded):
     embedded.init(LIVE)
-    sent = [Vote(**fields, request_id="run") for fields in votes(8)]
+    sent = [msgspec.convert(fields | {"request_id": "run"}, Vote) for fields in votes(8)]
     async with open_store(embedded) as (store, found):
         intake, station, attempted = Intake(store, found, Keyring(bytes(32), found.id)), Station("key"), set()
 

@@ -1,8 +1,16 @@
 """From a roll to votes cast with tokens."""
 
+import asyncio
 import stat
+from types import SimpleNamespace
 
-from tests.helpers import LIVE, call, election, read_csv, refusal, vote
+import pytest
+
+from ballotbox.location import Location
+from ingest.credentials import links
+from ingest.credentials.signing import signed
+from tallyroom_kit.errors import Invalid, Unavailable
+from tests.helpers import LIVE, call, election, eventually, open_store, read_csv, refusal, vote
 
 HEADER = "voter_id,state,city,zip\n"
 ABROAD = '[default_place]\nstate = "DC"\ncity = "Abroad"\nzip = "20001"'
@@ -118,3 +126,45 @@ def test_addresses_under_other_headers_are_never_taken_for_no_address(embedded):
     assert "Ward 3 M#1" in embedded.run("votes", "--candidate=bob", "--state=OH", "--city=ward 3 m#1")
     assert [row["city"] for row in embedded.tally("--by", "city")["rows"]] == ["Ward 3 M#1"]
     embedded.run("audit")
+
+
+def test_a_replaced_link_stops_and_the_voter_still_has_one_vote(rig):
+    rig.init(LIVE)
+    roll = HEADER + "ann-1,NY,Albany,12207\nben-2,NY,Albany,12207\n"
+    old, other = (row["token"] for row in tokens(rig, roll))
+    assert "not on standard input" in refusal(rig, "tokens", "-", "--reissue=cy-3", input=roll)
+    with rig.serve() as server:
+        receipt = call(server.url, "/v1/token", key=old).json["receipt"]
+        [second], [third] = (tokens(rig, roll, "--reissue", "ANN-1") for _ in range(2))
+        assert call(server.url, "/v1/token", key=third["token"]).json["receipt"] == receipt
+        eventually(lambda: call(server.url, "/v1/token", key=second["token"]).status == 401)
+        sent = (old, second["token"], third["token"], third["token"], other)
+        statuses = [call(server.url, "/v1/votes", {"candidate": "bob"}, token).status for token in sent]
+        assert statuses == [401, 401, 201, 409, 201]
+        log = call(server.url, "/v1/log").body.decode()
+        assert (log.count("reissue"), "ann-1" in log.lower()) == (2, False)
+    rig.run("recover", "--yes")
+    assert [row["token"] for row in tokens(rig, roll)] == [third["token"], other]
+
+
+async def test_links_share_one_read_and_stop_when_the_table_cannot_be_read(embedded, monkeypatch):
+    embedded.init(LIVE)
+    [row], reads, clock = tokens(embedded, HEADER + "v,NY,Albany,12207\n"), [], [100.0]
+    monkeypatch.setattr(links, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    async with open_store(embedded) as (store, found):
+        keyring, read_items = Location(embedded.env["TALLYROOM_STORE"]).keyring(found), store.items
+
+        async def items(query):
+            reads.append(query)
+            if clock[0] > 100:
+                raise Unavailable("the table is down")
+            return await read_items(query)
+
+        store.items, gateway = items, links.Links(store, keyring)
+        [voter] = set(await asyncio.gather(*(gateway.check(row["token"]) for _ in range(50))))
+        assert len(reads) == 1
+        # As format 1 made it.
+        assert row["token"] == signed(keyring, "vt", voter.receipt, "NY", "Albany", "12207")
+        clock[0] += 4.6
+        with pytest.raises(Invalid, match="cannot be checked"):
+            await gateway.check(row["token"])

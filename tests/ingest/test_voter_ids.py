@@ -1,5 +1,6 @@
 """No spelling of an id, and no upgrade, gives a voter a second vote."""
 
+import msgspec
 import pytest
 
 from ballotbox.api.messages import Vote
@@ -55,7 +56,9 @@ async def test_a_look_alike_id_that_is_in_use_keeps_its_one_vote(embedded):
     key, sent = embedded.key(), vote(VOTED, request_id="r")
     async with open_store(embedded) as (store, election):
         intake = Intake(store, election, Location(embedded.env["TALLYROOM_STORE"]).keyring(election))
-        [first] = await intake.cast([Vote(**sent)], Station(key), may_write=True, take_look_alikes=True)
+        [first] = await intake.cast(
+            [msgspec.convert(sent, Vote)], Station(key), may_write=True, take_look_alikes=True
+        )
         await intake.stop()
     with embedded.serve() as server:
         answers = [call(server.url, "/v1/votes", body, key) for body in (sent, vote(VOTED), vote(UNUSED))]

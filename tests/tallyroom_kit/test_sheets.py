@@ -9,8 +9,9 @@ import openpyxl
 import pytest
 
 from ingest.files.cells import refuse_lost_id, zip_from_cell
+from tallyroom_kit.blocks import plain_cell
 from tallyroom_kit.errors import Invalid, TallyroomError
-from tallyroom_kit.sheets import Source, plain_cell, write_rows
+from tallyroom_kit.sheets import Source, csv_lines, write_rows
 from tests.helpers import read_csv
 
 COLUMNS = ("voter_id", "city", "zip")
@@ -160,6 +161,7 @@ def test_written_text_stays_text_and_reads_back_the_same():
     ]
     texts = [text for text in texts if not text.startswith("'")]
     write_rows(out := io.StringIO(), [["cell", "other"], *([text, 1] for text in texts)])
+    assert out.getvalue() == "cell,other\n" + "\n".join(csv_lines([texts, ["1"] * len(texts)])) + "\n"
     cells = [row["cell"] for row in read_csv(out.getvalue())]
     assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
     assert [plain_cell(cell) for cell in cells] == texts
