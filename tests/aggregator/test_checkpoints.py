@@ -21,6 +21,7 @@ from tallyroom_kit.errors import TallyroomError
 from tests.aggregator.tampering import replace_everything, tamper
 from tests.frozen import thaw
 from tests.helpers import LIVE, all_items, import_votes, open_store, refusal, votes
+from tests.test_docs import follow
 
 ENTRY, SEAL = (journal.entry_key(Slot(0, number)) for number in (0, 1))
 
@@ -147,3 +148,10 @@ def test_a_store_of_format_1_has_checkpoints_from_its_upgrade_on(request, engine
 
     assert "Stored in format 1: 1,231 ballots" in rig.run("audit", "--checkpoint", asyncio.run(read()))
     assert "not a whole checkpoint" in refusal(rig, "audit", "--checkpoint", "")
+
+
+def test_the_page_for_observers(tmp_path):
+    printed = follow("docs/observers.md", tmp_path)
+    assert "Ballots: 0 covered, 3 later" in printed
+    assert "The checkpoint holds. It is final" in printed
+    assert printed.count("Everything agrees (final)") == 2
