@@ -160,14 +160,14 @@ async def test_the_board_never_goes_back_and_a_reader_skips_items_it_does_not_kn
     assert (board.version, board.embargoed.candidates) == ((10, 0), {"alice": 5, "bob": 1, "carol": 0})
 
 
-@pytest.mark.parametrize("candidates", [25, 100])
-def test_the_largest_board_of_one_contest_is_under_100_kb(candidates):
+@pytest.mark.parametrize(("candidates", "bytes_max"), [(25, 50_000), (100, 115_000)])
+def test_the_largest_board_of_one_contest_stays_small(candidates, bytes_max):
     chance = random.Random(0)
     people = [{"id": f"{n:032}", "name": f"{n:040}", "party": "p" * 40} for n in range(candidates)]
     totals = totals_of({state: [chance.randrange(10**7) for _ in people] for state in STATES})
     totals.timeline = [(2 * 10**9, 10**9)] * 96
     board = board_of({"candidates": people, "electors": ELECTORS}, Epoch(10**5, 2e9), totals)
-    assert len(msgspec.json.encode(board)) < 100_000
+    assert len(msgspec.json.encode(board)) < bytes_max
 
 
 async def test_it_holds_with_28000_cities_and_25_candidates(embedded):

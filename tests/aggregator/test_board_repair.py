@@ -80,7 +80,7 @@ def test_the_edition_changes_with_what_an_epoch_gives():
     people = [{"id": "a", "name": "A"}, {"id": "b", "name": "B"}]
     totals = totals_of({"GU": [0, 3], "NY": [20, 20], "TX": [9, 90], "VT": [1, 0], "WY": [7, 6]})
     built = board_of({"candidates": people, "electors": {"WY": 3, "NY": 2, "VT": 1}}, Epoch(1), totals)
-    assert (EDITION, hashlib.sha256(msgspec.json.encode(built)).hexdigest()[:12]) == (3, "DIGEST")
+    assert (EDITION, hashlib.sha256(msgspec.json.encode(built)).hexdigest()[:12]) == (4, "1b0d90a16995")
 
 
 async def test_cities_are_of_the_boards_epoch_before_that_is_marked_done(embedded):
