@@ -44,7 +44,7 @@ def test_a_mistake_on_the_command_line_gets_one_line(embedded):
         (["key", "create", "x", "--states", "NY,ZZ"], "ZZ"),
         (["import", "absent.csv"], "absent.csv"),
         (["import", "election.toml", "--encoding", "rot13"], "encoding"),
-        (["import", "election.toml", "--url", "localhost", "--key", "k"], "URL"),
+        (["import", "election.toml", "--url", "localhost", "--key", "k"], "--url"),
         (["extend", "tomorrow"], "not a time"),
         (["votes", "--candidate", "zed", "--city", "x"], "zed"),
         (["release"], "close"),
