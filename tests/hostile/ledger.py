@@ -102,6 +102,8 @@ class Ledger:
             if self._fans[fan] > self._allowed + 3:
                 del self._fans[fan]
                 self._fans[f"v-{next(self._voters)}"] = 0
+        if self._dice.random() < 0.06:  # A crowd of newcomers, who make a city's key hot.
+            first += [self._ballot(f"v-{next(self._voters)}", with_request_id=True) for _ in range(60)]
         self._requests.extend(filter(None, [first, changed]))
 
     def _ballot(self, voter, with_request_id):

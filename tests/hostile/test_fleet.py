@@ -35,7 +35,7 @@ CHANCES = {
     "short_page": 0.3,
     "empty_page": 0.4,
 }
-STORM = Faults(latency_s=(0.005, 0.05), partition_units_per_s=60, stale_read=1, **CHANCES)
+STORM = Faults(latency_s=(0.005, 0.05), partition_units_per_s=45, stale_read=1, **CHANCES)
 
 
 def by_city(tally):
@@ -54,6 +54,10 @@ def places(ballots):
         for mark in ballot.marks()
         if not mark.endswith(_NO_CANDIDATE)
     )
+
+
+def most_ballots_of_a_voter(ballots):
+    return max(Counter(ballot.vote["voter_id"] for ballot in ballots).values())
 
 
 def keep_counting(rig, ledger):
@@ -110,6 +114,7 @@ def test_the_clients_ledger_equals_the_tally_and_the_recount(hostile, proxy, dyn
                 harm()
             wait_for(lambda: set(proxy.injected) >= {*CHANCES, "conflict", "hot_key", "outage"})
             wait_for(lambda: proxy.meter.calls["counters"])
+            wait_for(lambda: most_ballots_of_a_voter(ledger.standing()) >= allowed)
             # This gateway wakes during the close or after it, with commits under way.
             paused = pool.submit(fleet.pause, dice.choice(COMMANDS[:-1]), dice.uniform(0.5, 3))
             hostile.run("close")
@@ -131,7 +136,7 @@ def test_the_clients_ledger_equals_the_tally_and_the_recount(hostile, proxy, dyn
     if is_long:
         rounds = [one["candidates"] for one in at_close["contests"]["mayor"]["rounds"]]
         assert rounds == [long_ballots.round_among(one, [b.filled for b in standing]) for one in rounds] != []
-    assert max(Counter(ballot.vote["voter_id"] for ballot in standing).values()) == allowed
+    assert most_ballots_of_a_voter(standing) == allowed
     assert f"Recounted {len(standing):,} " in hostile.run("audit")
 
     items = [key_of(item) for item in scan(dynamodb_endpoint, hostile)]
