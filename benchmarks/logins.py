@@ -6,14 +6,18 @@ A first vote with a log-in costs a signature check, and a later one does not. wr
 round and round, so each list is made long enough that no voter comes round too often.
 """
 
+import asyncio
 import sys
 from collections.abc import Callable, Iterator
 
+import aiohttp
+
 from benchmarks import wrk
-from benchmarks.servers import ELECTION, fetch
+from benchmarks.servers import ELECTION
 from loadtest.issuer import SigningKey, stand_in_issuer
 from loadtest.rig import scratch_rig
 from tallyroom_kit.errors import TallyroomError
+from tallyroom_kit.tasks import fan_out
 
 _SECONDS = 8
 _CONNECTIONS = 256
@@ -31,14 +35,26 @@ def _measured(url: str, requests: list[_Request], rounds: int, seconds: int) -> 
     return f"{outcome.rate:,.0f} votes/s, p99 {outcome.p99_ms:.0f} ms"
 
 
+async def _cast_once(url: str, requests: list[_Request]) -> None:
+    async def cast(request: _Request) -> None:
+        headers = {"Authorization": f"Bearer {request[0]}"}
+        async with session.post(
+            f"{url}/v1/votes", data=request[1].replace("@", "first"), headers=headers
+        ) as answer:
+            answer.raise_for_status()
+            await answer.read()
+
+    async with aiohttp.ClientSession() as session:
+        await fan_out(cast, requests, 64)
+
+
 def _first_and_later(
     url: str, request: Callable[[str], _Request], first_rate_max: int, seconds: int
 ) -> Iterator[tuple[str, str]]:
     newcomers = [request(f"new-{n}") for n in range(first_rate_max * seconds)]
     yield "first votes", _measured(url, newcomers, 1, seconds)
     regulars = [request(f"regular-{n}") for n in range(_RATE_MAX * seconds // (_BALLOTS_A_VOTER - 1))]
-    for credential, body in regulars:
-        fetch(f"{url}/v1/votes", body.replace("@", "first").encode(), credential)
+    asyncio.run(_cast_once(url, regulars))
     yield "later votes", _measured(url, regulars, _BALLOTS_A_VOTER - 1, seconds)
 
 

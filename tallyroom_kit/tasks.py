@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from tallyroom_kit.errors import TallyroomError, Unavailable
 
@@ -51,6 +51,16 @@ class Patience:
 
     def reset(self) -> None:
         self._failures = 0
+
+
+class Compute(Protocol):
+    """Where a long calculation runs: `in_place`, or `asyncio.to_thread` so that requests go on meanwhile."""
+
+    def __call__(self, work: Callable[[], R], /) -> Awaitable[R]: ...
+
+
+async def in_place(work: Callable[[], R]) -> R:
+    return work()
 
 
 def chunks(items: Sequence[T], size: int) -> list[Sequence[T]]:

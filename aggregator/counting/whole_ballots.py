@@ -9,6 +9,7 @@ from ballotbox.election.layout import NO_DISTRICTS, OPTION_ZERO, Layout, Packed
 from ballotbox.records.journal import Entry, read_between
 from ballotbox.records.votes import Destination, region_of
 from ballotbox.store import Store
+from tallyroom_kit.tasks import Compute, in_place
 from tallyroom_kit.text import name_key
 
 # By contest, how often each packed choice occurs, as option numbers.
@@ -16,7 +17,11 @@ WholeBallots = dict[int, Counter[tuple[int, ...]]]
 
 
 async def read_whole_ballots(
-    store: Store, layout: Layout, ends: list[int], contests: Iterable[int] | None = None
+    store: Store,
+    layout: Layout,
+    ends: list[int],
+    contests: Iterable[int] | None = None,
+    compute: Compute = in_place,
 ) -> WholeBallots:
     """Of all ballots up to a cut, for those of the contests whose kind needs them.
 
@@ -50,6 +55,10 @@ async def read_whole_ballots(
 
     if packed:
         await read_between(store, [], ends, take)
+    return await compute(lambda: _as_options(packed))
+
+
+def _as_options(packed: dict[int, Counter[str]]) -> WholeBallots:
     options = bytes.maketrans(bytes(range(OPTION_ZERO, 256)), bytes(range(256 - OPTION_ZERO)))
     return {
         position: Counter(

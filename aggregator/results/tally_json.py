@@ -14,6 +14,7 @@ from ballotbox.records.adminlog import read_log
 from ballotbox.records.counters import Counted, sum_counted
 from ballotbox.store import Store
 from tallyroom_kit.errors import Invalid
+from tallyroom_kit.tasks import Compute, in_place
 
 Grouping = Literal["region", "locality"] | None
 
@@ -66,16 +67,16 @@ class DecidedTally(NamedTuple):
 
 
 async def decided(
-    store: Store, tally: Tally, scope: Scope, contests: list[int] | None = None
+    store: Store, tally: Tally, scope: Scope, contests: list[int] | None = None, compute: Compute = in_place
 ) -> DecidedTally:
-    layout, evidence = tally.election.definition.layout, Evidence(regions := tally.by_region(), tally.final)
+    layout, regions = tally.election.definition.layout, await compute(tally.by_region)
+    evidence = Evidence(regions, tally.final)
     evidence.is_partial = scope != Scope()
     if not evidence.is_partial:
-        evidence.whole_ballots = await read_whole_ballots(store, layout, tally.ends, contests)
+        evidence.whole_ballots = await read_whole_ballots(store, layout, tally.ends, contests, compute)
         evidence.lots = (await read_log(store)).lots() if evidence.whole_ballots and tally.final else {}
-    return DecidedTally(
-        tally, scope, regions, sum_counted(regions.values()), decide(layout, evidence, contests)
-    )
+    results = await compute(lambda: decide(layout, evidence, contests))
+    return DecidedTally(tally, scope, regions, sum_counted(regions.values()), results)
 
 
 def tally_json(result: DecidedTally, by: Grouping) -> dict[str, Any]:

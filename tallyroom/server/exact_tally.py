@@ -112,10 +112,9 @@ class ExactTally:
                     {view.contest for view in views},
                 )
                 contests = None if None in asked else sorted(positions[one] for one in asked if one)
-                result = await decided(
-                    self._store, await tally(self._store, self._election), Scope(), contests
-                )
-                # Rows by locality take long to write, and in a thread they take turns with the votes.
+                counted = await tally(self._store, self._election)
+                # Ranked rounds and rows by locality take long. In a thread they take turns with the votes.
+                result = await decided(self._store, counted, Scope(), contests, asyncio.to_thread)
                 return await asyncio.to_thread(lambda: {view: _written(result, view) for view in views})
             finally:
                 rest_s = min(_REST_FACTOR * (time.monotonic() - began), _REST_MAX_S)

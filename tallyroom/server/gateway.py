@@ -65,7 +65,9 @@ class Gateway:
         if not (login := self._watch.election.definition.login):
             return votes | opened(results, None)
         # Batches need a station key, which has no place in a page.
-        for_voters = {route: votes[route] for route in votes if not route[1].startswith("/v1/votes/")}
+        for_voters = {
+            route: votes[route] for route in votes if not route[1].startswith(("/v1/votes/", "/v1/batches"))
+        }
         return votes | opened(for_voters | results, login.origins)
 
     def public_routes(self, with_metrics: bool) -> Routes:

@@ -157,7 +157,7 @@ def test_only_listed_origins_may_vote_and_read_and_caches_are_told(show):
             assert "Origin" in reply.headers["Vary"]
         stream.close()
         assert call(url, "/v1/results", headers=headers).headers["Vary"] == "Accept-Encoding, Origin"
-        for path in ("/v1/votes/batch", "/v1/tally", "/metrics"):
+        for path in ("/v1/votes/batch", "/v1/batches", "/v1/tally", "/metrics"):
             assert ALLOW not in call(url, path, headers=asking, method="OPTIONS").headers
 
 
