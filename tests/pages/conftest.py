@@ -5,8 +5,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.helpers import LIVE, left_out
 from tests.pages.scenes import CROWD, INSECURE_HOST, NATION, crowd_votes, nation_votes, staged
+from tests.pages.windows import WAIT_MS, Window
 
-WAIT_MS = 60_000  # Only ends a test that has already failed.
 # The address bar's pop-ups and the spare renderer would double the cost of opening a page. This list replaces
 # Playwright's own, so it also names what that one turns off to keep the browser quiet and predictable.
 _FEATURES_OFF = (
@@ -26,9 +26,6 @@ _FLAGS = [
     f"--host-resolver-rules=MAP {INSECURE_HOST} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
 ]
-_REPORT_VIOLATIONS = """
-addEventListener("securitypolicyviolation", (event) => { throw new Error(event.violatedDirective); });
-"""
 
 
 # No wider than this package: Playwright keeps an event loop running, and no async test can run beside it.
@@ -45,25 +42,22 @@ def browser():
         browser.close()
 
 
+@pytest.fixture(scope="package")
+def shared_window(browser):
+    return Window(browser)
+
+
 @pytest.fixture
 def page(browser, request):
-    """Fails its test on a script error, a breach of the security policy or a request to another origin."""
-    context = browser.new_context(
-        viewport={"width": 1280, "height": 900},
-        ignore_https_errors=True,  # The proxy in test_nginx.py has a certificate that the test made.
-        timezone_id="America/New_York",
-        reduced_motion="reduce",  # Without a GPU, a spinner keeps a core busy.
-        **getattr(request, "param", {}),
-    )
-    context.set_default_timeout(WAIT_MS)
-    context.add_init_script(_REPORT_VIOLATIONS)
-    page, errors, origins = context.new_page(), [], set()
-    page.on("pageerror", lambda error: errors.append(str(error)))
-    page.on("request", lambda request: origins.add(request.url.split("/")[2]))
-    yield page
-    context.close()
-    assert errors == []
-    assert len(origins) == 1
+    if hasattr(request, "param"):
+        window = Window(browser, **request.param)
+        yield window.page
+        window.context.close()
+    else:
+        window = request.getfixturevalue("shared_window")
+        yield window.page
+        window.tidy()
+    window.check()
 
 
 @pytest.fixture(scope="package")

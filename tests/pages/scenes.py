@@ -10,7 +10,7 @@ import msgspec
 from ballotbox.api.messages import ElectionInfo
 from ballotbox.election.places import Place
 from ballotbox.secret import Keyring
-from ingest.credentials.signing import issue_token
+from ingest.credentials.signing import encoded_home, issue_tokens
 from loadtest.rig import Rig, Server, scratch_rig
 from tests.helpers import call, cast, election, eventually, read_csv, votes, write_csv
 
@@ -81,9 +81,10 @@ class Scene(NamedTuple):
         """For a new voter. It is signed here, which saves starting `tokens`."""
         info = msgspec.json.decode(call(self.url, "/v1/election").body, type=ElectionInfo)
         keyring = Keyring(bytes.fromhex((self.rig.folder / "store.secret").read_text()), info.id)
-        [receipt] = keyring.receipts([f"signed-{next(_VOTER_NUMBERS)}"])
+        receipts = keyring.receipts([f"signed-{next(_VOTER_NUMBERS)}"])
         numbers = info.definition().layout.voter_districts(place.region, districts)
-        return f"{self.url}/vote#{issue_token(keyring, receipt, place, numbers)}"
+        [token] = issue_tokens(keyring, receipts, [encoded_home(place, numbers)], editions=[0])
+        return f"{self.url}/vote#{token}"
 
     def links(self, count):
         """As `tokens` prints them."""

@@ -28,6 +28,7 @@ from tests.pages.voting import (
     vote_elsewhere,
     votes_sent,
 )
+from tests.pages.windows import own_window
 
 PHONE = {"width": 390, "height": 720}
 
@@ -109,6 +110,7 @@ def test_a_double_click_sends_one_vote(page, link):
     assert len(sent) == 1
 
 
+@own_window()
 def test_works_on_plain_http_and_without_storage(page, link):
     page.add_init_script("Object.defineProperty(window, 'sessionStorage', { get() { throw Error('no'); } })")
     cast(page, link.replace("127.0.0.1", INSECURE_HOST))
@@ -142,6 +144,7 @@ def test_the_receipt_outlasts_a_reload_and_says_in_print_where_to_check_it(page,
     expect(page.get_by_role("heading", name="Test election")).to_be_visible()
 
 
+@own_window()
 def test_repeated_taps_on_review_cannot_also_cast(page, crowded_polls):
     sent = votes_sent(page)
     page.set_viewport_size(PHONE)

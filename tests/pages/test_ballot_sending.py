@@ -30,31 +30,33 @@ from tests.pages.voting import (
     title,
     votes_sent,
 )
+from tests.pages.windows import own_window
 
 REFUSAL = {"status": "invalid_json", "detail": "the body is not JSON"}
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        lose_the_reply,
-        lose_the_request,
-        lambda route: route.fulfill(status=503, json={"status": "unavailable", "detail": "send it again"}),
-        lambda route: route.fulfill(status=200, body="<h1>Sign in to this network</h1>"),
-        lambda route: route.fulfill(status=400, body="<h1>Bad Request</h1>"),
-        lambda route: route.fulfill(status=400, json={"status": "incomplete_body", "detail": "cut short"}),
-    ],
-    ids=["lost reply", "lost request", "503", "captive portal", "a proxy's 400", "cut short"],
-)
-def test_an_unanswered_vote_is_sent_again_unchanged(page, link, fault):
+FAULTS = [
+    lose_the_reply,
+    lose_the_request,
+    lambda route: route.fulfill(status=503, json={"status": "unavailable", "detail": "send it again"}),
+    lambda route: route.fulfill(status=200, body="<h1>Sign in to this network</h1>"),
+    lambda route: route.fulfill(status=400, body="<h1>Bad Request</h1>"),
+    lambda route: route.fulfill(status=400, json={"status": "incomplete_body", "detail": "cut short"}),
+]
+
+
+def test_an_unanswered_vote_is_sent_again_unchanged(page, polls):
     sent = votes_sent(page)
-    page.route(VOTES, fault, times=1)
-    cast(page, link)
-    nudge(page, page.get_by_role("heading", name=RECORDED))
-    assert sent == [sent[0], sent[0]]
-    assert "bob" not in kept(page)
+    for fault in FAULTS:
+        sent.clear()
+        page.route(VOTES, fault, times=1)
+        cast(page, polls.link())
+        nudge(page, page.get_by_role("heading", name=RECORDED))
+        assert sent == [sent[0], sent[0]]
+        assert "bob" not in kept(page)
 
 
+@own_window()
 def test_a_request_that_hangs_is_sent_again(page, link):
     page.clock.install()
     page.route(VOTES, lambda route: None)
@@ -78,6 +80,7 @@ def test_a_reload_in_the_middle_ends_in_the_receipt(page, link):
     assert "bob" not in kept(page)
 
 
+@own_window()
 def test_a_vote_that_is_never_answered_is_forgotten(page, link):
     page.clock.install()
     page.route(VOTES, lose_the_request)
@@ -121,6 +124,7 @@ def test_a_vote_that_is_refused_and_not_stored_says_why(page, link):
     expect(page.locator("#notice-text")).to_contain_text(REFUSAL["detail"])
 
 
+@own_window()
 def test_check_again_after_an_outage_and_the_close(page):
     voters = {"is recorded": page, "was not recorded": page.context.new_page()}
     page.clock.install()
@@ -146,6 +150,7 @@ def test_check_again_after_an_outage_and_the_close(page):
         assert rig.tally()["total"] == 1
 
 
+@own_window()
 def test_before_the_polls_open(page):
     with staged(election("opens_at = 2099-11-03T06:00:00-05:00")) as scene:
         page.clock.install()
@@ -187,6 +192,7 @@ def test_around_the_close(page):
         assert scene.rig.tally()["total"] == 1
 
 
+@own_window()
 def test_an_open_page_follows_the_closing_time_and_its_extensions(page):
     with scratch_rig("embedded") as rig:
         rig.init(election("closes_at = 2098-11-03T20:00:00-05:00"))

@@ -27,6 +27,7 @@ from tests.pages.voting import (
     token_of,
     vote_elsewhere,
 )
+from tests.pages.windows import own_window
 
 
 def leave(page):
@@ -38,6 +39,7 @@ def leave(page):
 
 @pytest.mark.parametrize("first_voted", [False, True], ids=["A did not vote", "A voted"])
 @pytest.mark.parametrize("left_between", [False, True], ids=["one page", "two pages"])
+@own_window()
 def test_back_never_reopens_an_earlier_link(page, polls, link, second_link, first_voted, left_between):
     (cast if first_voted else review)(page, link, "Alice Example")
     expect(title(page)).to_have_text(RECORDED if first_voted else CONFIRM)
@@ -85,6 +87,7 @@ def test_back_does_not_check_an_earlier_voters_receipt(page, link, second_link):
     assert page.url.endswith("#receipt")
 
 
+@own_window()
 def test_no_choice_survives_leaving_the_page(page, link):
     review(page, link)
     leave(page)
@@ -116,6 +119,7 @@ def test_no_choice_survives_a_vote_on_another_device(page, polls, link):
 
 
 @pytest.mark.parametrize("left_between", [False, True], ids=["one page", "two pages"])
+@own_window()
 def test_the_next_voter_waits_for_a_vote_that_is_still_sending(page, polls, link, second_link, left_between):
     warnings = []
     page.on("dialog", lambda dialog: (warnings.append(dialog.type), dialog.accept()))
@@ -134,6 +138,7 @@ def test_the_next_voter_waits_for_a_vote_that_is_still_sending(page, polls, link
     assert token_of(link) not in kept(page)
 
 
+@own_window()
 def test_the_next_voter_is_told_of_a_vote_that_never_arrived(page, link, second_link):
     page.clock.install()
     page.route(VOTES, lose_the_request)

@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from ballotbox.election.places import Place
 from tests.helpers import call, eventually
 from tests.pages.accessibility import violations
 from tests.pages.scenes import INSECURE_HOST, mangled_words, nudge, sideways_scroll, staged, tile
@@ -16,6 +17,7 @@ from tests.pages.whole_ballots import (
     county_ballots,
     nationwide_ballots,
 )
+from tests.pages.windows import own_window
 
 
 def expect_sound(page, never=r"\b(states?|city|cities)\b"):
@@ -39,6 +41,7 @@ def footing(page):
     return page.locator("#standings .footing dl div")
 
 
+@own_window()
 def test_every_kind_in_counties_from_the_embargo_to_the_release(page):
     with staged(COUNTIES, county_ballots()) as scene:
         headline = page.locator("#headline")
@@ -169,6 +172,7 @@ def test_no_places_and_outcomes_that_name_no_winner(page):
         expect(page.locator("#log strong").get_by_text("Lot")).to_be_visible()
 
 
+@own_window()
 def test_towns_without_regions_and_a_log_that_folds_do_not_fetch(page):
     text = 'name = "Club"\nresults = "live"\n[places]\nlocality = "area"\n' + contest(
         "chair", "Chair", "Ana Example, Bo Sample"
@@ -229,3 +233,27 @@ def test_a_thousand_contests_and_electors_by_district(page):
         expect(page.locator("#cities tbody th")).to_have_text(["Portland", "Bangor"])
         expect(page.get_by_role("heading", name="Maine")).to_be_in_viewport()
         expect_sound(page, never="county")
+
+
+def test_regions_without_towns_where_one_has_no_contest(page):
+    places = '[places]\nregion = "branch"\n[places.regions]\nN = "North"\n"Ö" = "East"\nS = "South"\n'
+    chair = contest("hidden", "Chair", "Ana Example, Bo Sample", districts=["N", "Ö"], write_ins=True)
+    cast = ballots(
+        (12, {"branch": "N", "choices": {"hidden": "ana"}}),
+        (10, {"branch": "Ö", "choices": {"hidden": "write-in"}}),
+    )
+    with staged(f'name = "Union"\nresults = "live"\n{places}{chair}', cast) as scene:
+        page.goto(scene.url)
+        page.get_by_role("button", name="East").click()
+        page.reload()
+        expect(page.locator("#state-summary")).to_contain_text("Write-ins together have 10 votes")
+        expect(page.locator("#states-title")).to_have_text("Branch by branch")
+        expect(page.locator("#city-section")).to_be_hidden()
+        expect_sound(page)
+        page.goto(scene.link(Place("S")))
+        expect(page.get_by_role("heading", name="There is nothing on your ballot")).to_be_visible()
+        page.goto(scene.link(Place("N")))
+        page.get_by_label("Bo Sample").check()
+        page.keyboard.press("Enter")
+        expect(page.locator("#chosen")).to_have_text("ChairBo Sample")
+        expect(page.locator("#choose")).to_be_hidden()  # The contest's id is also a property of the form.

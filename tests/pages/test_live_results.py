@@ -12,6 +12,7 @@ from loadtest.rig import scratch_rig
 from tests.helpers import LIVE, call, cast, election, eventually, import_votes, votes
 from tests.pages.accessibility import violations
 from tests.pages.scenes import ELECTORS, NATION, field, hurry, nudge, sideways_scroll, staged, tile
+from tests.pages.windows import own_window
 
 # Stands in for the stream, so that a test decides what arrives and when.
 SCRIPTED_STREAM = """
@@ -158,6 +159,7 @@ def test_says_that_the_count_is_behind_while_nothing_folds(page):
             expect(page.locator("#trouble")).to_be_empty()
 
 
+@own_window()
 def test_notices_a_connection_that_falls_silent(page, steady):
     page.clock.install()
     page.goto(steady.url)
@@ -213,6 +215,7 @@ class Script:
         self._page.evaluate("(bytes) => send(bytes)", list(data))
 
 
+@own_window()
 def test_heartbeats_keep_a_quiet_stream_open(page, steady):
     page.clock.install(time=0)
     page.clock.pause_at(3600)
@@ -225,6 +228,7 @@ def test_heartbeats_keep_a_quiet_stream_open(page, steady):
     assert page.evaluate("streamsOpened") == 1
 
 
+@own_window()
 def test_reads_an_event_in_pieces_and_does_not_step_back_for_a_lagging_gateway(page, steady):
     script = Script(page, steady)
     event = script.event("Elección", seconds_later=10)
@@ -236,6 +240,7 @@ def test_reads_an_event_in_pieces_and_does_not_step_back_for_a_lagging_gateway(p
     assert page.locator("h1").inner_text() == "Elección"
 
 
+@own_window()
 def test_votes_over_time_are_drawn_to_scale(page, steady):
     script, evening = Script(page, steady), 1_857_254_400  # 7 pm in New York.
     script.send(script.event(timeline=[[evening, 100], [evening + 1800, 1000], [evening + 7200, 1500]]))

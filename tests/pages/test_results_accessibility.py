@@ -7,10 +7,12 @@ from playwright.sync_api import expect
 
 from tests.pages.accessibility import violations
 from tests.pages.scenes import nudge
+from tests.pages.windows import own_window
 
 PHONE = {"width": 390, "height": 720}
 
 
+@own_window()
 def test_from_no_answer_through_the_states_to_a_lost_connection(page, nation):
     page.route("**/v1/results", lambda route: route.abort())
     page.goto(nation.url)

@@ -30,6 +30,7 @@ from tests.pages.voting import (
     votes_sent,
 )
 from tests.pages.whole_ballots import BYLAW_TEXT, CONTESTS
+from tests.pages.windows import own_window
 
 
 @pytest.fixture(scope="module")
@@ -48,7 +49,7 @@ def expect_readable(page):
     page.set_viewport_size({"width": 390, "height": 720})
 
 
-@pytest.mark.parametrize("page", [{"has_touch": True}], ids=["touch"], indirect=True)
+@own_window(has_touch=True)
 def test_every_kind_of_contest_by_touch(page, meeting):
     sent = votes_sent(page)
     page.set_viewport_size({"width": 390, "height": 720})
@@ -166,6 +167,7 @@ def test_a_blank_ballot_is_cast_only_on_purpose(page, polls, link):
     assert sent[0]["choices"] == {"main": []}
 
 
+@own_window()
 def test_two_elections_under_one_address(page, polls, link, meeting):
     def second_round(route):
         route.fulfill(response=route.fetch(url=route.request.url.replace(prefix, meeting.url)))
@@ -189,6 +191,7 @@ def test_two_elections_under_one_address(page, polls, link, meeting):
     page.unroute_all(behavior="wait")
 
 
+@own_window()
 def test_several_votes_from_the_opening_command_to_the_close(page):
     def vote_again(left):
         press(page, f"Cast another vote ({left} left)")

@@ -38,7 +38,7 @@ const control = (type, act, checked, more) =>
 function option(contest, choice, candidate) {
   const [pick, most] = [candidate.id, picksAllowed(contest)];
   const rank = choice.picks.indexOf(pick) + 1;
-  const input = control(most > 1 ? "checkbox" : "radio", "pick", rank, { name: contest.id, value: pick });
+  const input = control(most > 1 ? "checkbox" : "radio", "pick", rank, { name: `in ${contest.id}`, value: pick });
   const badge = rank > 0 && isRanked(contest) && html("span", { class: "rank" }, `${ordinal(rank)} choice`);
   return html(
     "div",

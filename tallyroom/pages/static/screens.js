@@ -68,7 +68,7 @@ export const NOTICES = {
   bad_credential: [
     "bad",
     "This voting link is not valid",
-    "It may be cut short, or be for another election. Open the whole link, or ask the organisers for a new one.",
+    "It may be cut short, replaced, or for another election. Open the whole of your newest link, or ask the organisers.",
   ],
   refused: ["bad", "Your vote was not recorded", "Tell the election's organisers what the server said:"],
   refused_in_doubt: [
