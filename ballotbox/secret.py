@@ -39,6 +39,7 @@ class Keyring:
             # BLAKE2 is a sound MAC with its key as a prefix, and a short id then takes one block, not two.
             return hashlib.blake2s(key, digest_size=16)
 
+        self._made_from = secret, election_id
         self.fingerprint = hash_for("fingerprint").hexdigest()
         self._receipt = hash_for("receipt")
         self._pseudonym = hash_for("pseudonym")
@@ -46,6 +47,10 @@ class Keyring:
         self._signature = hash_for("signature")
         self._link = hash_for("link")
         self._batch = hash_for("batch")
+
+    def __reduce__(self) -> tuple[type["Keyring"], tuple[bytes, str]]:
+        """For handing it to a child process: a hash's state cannot be pickled."""
+        return Keyring, self._made_from
 
     def receipts(self, voter_ids: list[str]) -> list[Receipt]:
         return _digests(self._receipt, voter_ids)

@@ -48,6 +48,7 @@ class Block:
         self.rows = rows
         self.errors = errors  # By position: the first thing that was found wrong with a row.
         self.columns: list[Sequence[str]] = list(zip(*cells, strict=True))
+        self._stripped: dict[int, tuple[list[str], bool]] = {}
 
     def each(self, function: Callable[[K], V], values: Sequence[K], otherwise: V) -> list[V]:
         """The function of each row's value. A row for which it fails gets an error, and `otherwise`."""
@@ -64,10 +65,11 @@ class Block:
         return results
 
     def plain(self, position: int, unmarked: Callable[[str], str] = plain_cell) -> list[str]:
-        column = self.columns[position]
-        text = "\0" + "\0".join(stripped := list(map(str.strip, column)))
-        has_marks = any(mark in text and f"\0{mark}" in text for mark in "'=#")
-        return self.each(unmarked, stripped, "") if has_marks else stripped
+        if position not in self._stripped:
+            text = "\0" + "\0".join(cells := list(map(str.strip, self.columns[position])))
+            self._stripped[position] = cells, any(mark in text and f"\0{mark}" in text for mark in "'=#")
+        cells, has_marks = self._stripped[position]
+        return self.each(unmarked, cells, "") if has_marks else cells
 
     def values(self, position: int | None) -> list[str]:
         """Those of a field, which are empty if it has no column."""

@@ -21,7 +21,6 @@ from tallyroom_kit.grids import CsvGrid, Grid, Row
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _FOOTER = re.compile(r"\s*(?:(?:grand |sub)?totals?|sum|count|end of)(?:[\s:]|$)", re.IGNORECASE)
-_NOTHING = "\0" + "".join(filter(str.isspace, map(chr, range(0x3001))))  # What joined empty cells hold.
 _TITLES_WATCHED_MAX = 8
 _CELLS_A_BLOCK_MAX = 200_000
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -139,9 +138,10 @@ class Sheet:
             return not (may_have_header("\0".join(cells)) and self._repeats_header(*row))
 
         for block in self._grid.blocks(len(self.header), self._cells_needed):
-            texts = ["\0".join(cells) for _, cells in block]
-            is_usual = all(map(str.strip, texts, itertools.repeat(_NOTHING)))
-            yield block if is_usual and not may_have_header("\0".join(texts)) else filter(is_kept, block)
+            rows = list(map(itemgetter(1), block))
+            none_is_empty = all(rows) and all(map(str.strip, map(itemgetter(0), rows)))
+            is_usual = none_is_empty and not may_have_header("\0".join(map("\0".join, rows)))
+            yield block if is_usual else filter(is_kept, block)
 
     def _repeats_header(self, line: int, cells: list[str]) -> bool:
         found, series = self._columns.find(cells, self._fields), self._find_series(cells)
@@ -189,7 +189,7 @@ class Sheet:
         """The same as `rows`, to be read by column."""
         width = len(self.header)
         while rows := list(itertools.islice(self._rows, min(rows_max, _CELLS_A_BLOCK_MAX // width + 1))):
-            cells = [row[1] for row in rows]
+            cells = list(map(itemgetter(1), rows))
             errors: dict[int, Invalid] = {}
             if set(map(len, cells)) != {width} or not all(map(itemgetter(-1), cells)):
                 for position, row in enumerate(cells):
@@ -287,9 +287,8 @@ def csv_lines(columns: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _csv_cells(column: Sequence[str]) -> Sequence[str]:
-    text = "".join(column)
-    starts = "".join([cell[:1] for cell in column]) if any(s in text for s in _FORMULA_STARTS) else ""
-    if not text.isprintable() or any(start in starts for start in _FORMULA_STARTS):
+    text = " " + " ".join(column)
+    if not text.isprintable() or any(start in text and f" {start}" in text for start in _FORMULA_STARTS):
         column = [str(_text_cell(cell)) for cell in column]
     if '"' in text or "," in text or "\n" in text:
         return ['"' + c.replace('"', '""') + '"' if '"' in c or "," in c or "\n" in c else c for c in column]

@@ -43,7 +43,7 @@ class Links:
             if age >= _TRUST_S:
                 await self._read_since(time.monotonic() - _TRUST_S)
         # A later edition than the last one read was made since, so a new link works at once.
-        if edition < self._replaced.editions([voter.receipt])[0]:
+        if edition < self._replaced.editions.of([voter.receipt])[0]:
             raise bad_credential("this link has been replaced: use the newest one that you were sent")
         return voter
 

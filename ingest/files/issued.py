@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from ballotbox.engines.table import Kind
 from ballotbox.records.adminlog import read_acts, record_act
-from ballotbox.records.voters import who_has_voted
+from ballotbox.records.voters import first_voter_keys
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
 
@@ -51,5 +52,6 @@ async def read_issued_ids(store: Store) -> IssuedIds:
 
 async def who_voted(store: Store, keyring: Keyring, voter_ids: Iterable[str]) -> set[str]:
     ids = list(set(voter_ids))
-    by_pseudonym = dict(zip(keyring.pseudonyms(keyring.receipts(ids)), ids, strict=True))
-    return {by_pseudonym[pseudonym] for pseudonym in await who_has_voted(store, by_pseudonym)}
+    keys = first_voter_keys(keyring.pseudonyms(keyring.receipts(ids)))
+    found = await store.get(keys, Kind.VOTER)
+    return {voter_id for voter_id, key in zip(ids, keys, strict=True) if key in found} if found else set()

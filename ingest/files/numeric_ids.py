@@ -101,10 +101,13 @@ class NumericIds:
         )
         doubts = {number: too_short for number in numbers if len(number) < digits} if digits else {}
         if self._store_has_votes:
-            lengths = range(1, _PADDED_DIGITS_MAX + 1)
-            twins = {n: [*_twins(n, lengths), f"{n}.0"] for n in numbers - doubts.keys()}
-            voted = await who_voted(store, self._keyring, (t for others in twins.values() for t in others))
-            doubts |= {
-                number: _TWIN_HAS_VOTED for number, others in twins.items() if not voted.isdisjoint(others)
-            }
+            twins = [f"{number}.0" for number in numbers]
+            bare = [number.lstrip("0") or "0" for number in numbers]
+            for length in range(min(map(len, bare)), _PADDED_DIGITS_MAX + 1):
+                pairs = zip(bare, numbers, strict=True)
+                twins += [b.zfill(length) for b, number in pairs if len(b) <= length != len(number)]
+            if voted := await who_voted(store, self._keyring, twins):
+                lengths = range(1, _PADDED_DIGITS_MAX + 1)
+                twinned = (n for n in numbers if not voted.isdisjoint([*_twins(n, lengths), f"{n}.0"]))
+                doubts = dict.fromkeys(twinned, _TWIN_HAS_VOTED) | doubts
         return doubts

@@ -3,7 +3,8 @@
 import itertools
 from array import array
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -11,16 +12,17 @@ import numpy as np
 from ballotbox.election.definition import Definition
 from ballotbox.election.ids import look_alike
 from ballotbox.election.places import Place
-from ballotbox.records.links import ReplacedLinks
+from ballotbox.records.links import Editions
 from ballotbox.records.voters import who_has_voted
 from ballotbox.records.votes import locality_key
 from ballotbox.secret import Keyring
 from ballotbox.store import Store
-from ingest.credentials.signing import Home, encoded_home, issue_tokens
+from ingest.credentials.signing import Home, encoded_home, issue_tokens, read_token
 from ingest.files.cells import districts_from_cell, may_be_respelled, respelled_number, zip_from_cell
 from ingest.files.issued import IssuedIds, numbers_among, padded_digits, who_voted
-from ingest.files.roll_rows import ROWS_AT_ONCE, Address, RollRows, hashes, read_roll_rows
+from ingest.files.roll_rows import ROWS_AT_ONCE, Address, address_parts, hashes, read_roll_rows
 from ingest.files.scratch import Spool
+from ingest.files.signer import Signer
 from ingest.pipeline.cities import CITIES_PER_STATE_MAX
 from tallyroom_kit.blocks import Block, Remembered, plain_cell
 from tallyroom_kit.errors import Invalid, TallyroomError
@@ -38,7 +40,7 @@ class RollProblems(TallyroomError):
         self.problems = problems[:_PROBLEMS_SHOWN_MAX]
 
 
-class _Voters(msgspec.Struct, array_like=True):
+class _Voters(NamedTuple):
     """Some checked rows, by column."""
 
     lines: list[int]
@@ -47,16 +49,22 @@ class _Voters(msgspec.Struct, array_like=True):
     homes: list[Home]
     texts: list[str]  # Each row as CSV.
 
-    def where(self, wanted: list[bool]) -> "_Voters":
-        return _Voters(
-            *(list(itertools.compress(column, wanted)) for column in msgspec.structs.astuple(self))
-        )
+
+class _Kept(msgspec.Struct, array_like=True):
+    """The same on disk. Texts are joined by NUL, which none has, since that is far quicker than a list."""
+
+    lines: list[int]
+    spelled_ids: str
+    voter_ids: str
+    texts: str
 
 
 class Roll:
     """A roll that is read to its end and verified first, so that tokens go to all or none."""
 
-    def __init__(self, sheet: Sheet, definition: Definition, advance: Callable[[], None]) -> None:
+    def __init__(
+        self, sheet: Sheet, definition: Definition, editions: Editions, advance: Callable[[], None]
+    ) -> None:
         # A file of tokens can serve as a roll: its old tokens and links are left out.
         stale = ("token", "link") if "token" in sheet.header else ()
         self._kept = [position for position, title in enumerate(sheet.header) if title not in stale]
@@ -67,7 +75,9 @@ class Roll:
         self._cities: defaultdict[str, set[str]] = defaultdict(set)
         self._homes = Remembered(self._home)
         self._shortest_number: tuple[int, int] | None = None  # Its digits, and its line.
-        self._voters = Spool(_Voters)
+        self._voters = Spool(_Kept)
+        self._editions = editions
+        self._signer = Signer(editions)
         self._doubts = Spool(list[tuple[int, str, str]])  # Line, id and cause.
         self._used_districts: set[str] = set()
         self.unused_districts: set[str] = set()  # On the roll, and in no contest.
@@ -76,11 +86,16 @@ class Roll:
         self.doubtful_ids_kept = 0
         id_hashes = array("q")
         for block in sheet.blocks(ROWS_AT_ONCE):
-            self._voters.add(voters := self._checked(block))
+            if (voters := self._checked(block)).lines:
+                self._signer.add(voters.voter_ids, voters.homes)
+                self._voters.add(
+                    _Kept(voters.lines, *map("\0".join, (voters.spelled_ids, voters.voter_ids, voters.texts)))
+                )
             id_hashes.frombytes(hashes(voters.voter_ids).tobytes())
             if len(self._problems) > _PROBLEMS_SHOWN_MAX:
                 break
             advance()
+        self._signer.finish()
         self.size = len(id_hashes)
         (ordered := np.asarray(id_hashes)).sort()
         if repeated := ordered[1:][ordered[1:] == ordered[:-1]][: _PROBLEMS_SHOWN_MAX * 100].tolist():
@@ -118,12 +133,14 @@ class Roll:
         rows = read_roll_rows(self._sheet, block, self._definition)
         homes = block.each(self._homes.__getitem__, rows.addresses, Home(""))
         lines = [row[0] for row in block.rows]
-        voters = _Voters(lines, rows.spelled_ids, rows.voter_ids, homes, self._texts(block, rows))
+        voters = _Voters(lines, rows.spelled_ids, rows.voter_ids, homes, self._texts(block))
         if block.errors:
             self._problems += [f"line {lines[at]}: {block.errors[at]}" for at in sorted(block.errors)]
-            voters = voters.where([at not in block.errors for at in range(len(lines))])
+            good = [at not in block.errors for at in range(len(lines))]
+            columns: Iterable[list[Any]] = voters
+            voters = _Voters._make(list(itertools.compress(column, good)) for column in columns)
         if self._definition.places.default:
-            self.without_address += sum(not any(address[:3]) for address in rows.addresses)
+            self.without_address += sum(address.startswith("\0\0\0") for address in rows.addresses)
         self._measure_numbers(voters)
         if not "".join(voters.spelled_ids).isascii() or may_be_respelled(voters.spelled_ids):
             causes = (
@@ -135,15 +152,16 @@ class Roll:
             )
         return voters
 
-    def _texts(self, block: Block, rows: RollRows) -> list[str]:
+    def _texts(self, block: Block) -> list[str]:
         columns = {position: block.plain(position) for position in self._kept}
         zip_at = self._sheet.positions.get("zip") if self._definition.places.is_us else None
         if zip_at is not None and set(map(len, columns[zip_at])) != {5}:
-            columns[zip_at] = block.each(lambda typed: zip_from_cell(typed[2], typed[0]), rows.addresses, "")
+            pairs = list(zip(columns[zip_at], block.values(self._sheet.positions.get("state")), strict=True))
+            columns[zip_at] = block.each(lambda pair: zip_from_cell(*pair), pairs, "")
         return csv_lines(list(columns.values()))
 
     def _home(self, address: Address) -> Home:
-        region, locality, zip_cell, districts_cell = address
+        region, locality, zip_cell, districts_cell = address_parts(address)
         layout, names = self._definition.layout, districts_from_cell(districts_cell) or []
         place = self._definition.places.place(region, locality, zip_from_cell(zip_cell, region))
         self._count_city(place)
@@ -171,10 +189,9 @@ class Roll:
     def _name_repeats(self, repeated_hashes: set[int]) -> None:
         """Ids with one hash are compared in full, so a chance match is no repeat."""
         found: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
-        for voters in self._voters:
-            for line, spelled, voter_id in zip(
-                voters.lines, voters.spelled_ids, voters.voter_ids, strict=True
-            ):
+        for kept in self._voters:
+            ids = kept.spelled_ids.split("\0"), kept.voter_ids.split("\0")
+            for line, spelled, voter_id in zip(kept.lines, *ids, strict=True):
                 if hash(voter_id) in repeated_hashes and len(found[voter_id]) < _LINES_SHOWN_MAX:
                     found[voter_id].append((line, spelled))
         for rows in (rows for rows in found.values() if len(rows) > 1):
@@ -185,36 +202,42 @@ class Roll:
             else:
                 self._problems.append(f"{problem} is repeated")
 
-    def keep_only(self, voter_id: str) -> None:
-        for voters in self._voters:
-            if voter_id in voters.voter_ids:
-                self._voters, self.size = Spool(_Voters), 1
-                self._voters.add(voters.where([other == voter_id for other in voters.voter_ids]))
-                return
-        raise TallyroomError(f"that voter is not on {self._sheet.name}, so no link was replaced")
+    def row_of(self, voter_id: str) -> tuple[str, str]:
+        """The voter's row as CSV, and the token that the voter had when the roll was read."""
+        for kept, tokens in zip(self._voters, self._signer.tokens(), strict=True):
+            if voter_id in (ids := kept.voter_ids.split("\0")):
+                return kept.texts.split("\0")[at := ids.index(voter_id)], tokens[at]
+        raise TallyroomError(f"that voter is not on {self.name}, so no link was replaced")
+
+    def with_newest_token(self, text: str, token: str, base_url: str | None) -> str:
+        """A line of CSV for what `row_of` gave, once that token has been replaced."""
+        voter, _ = read_token(keyring := self._editions.keyring, token)
+        home, receipts = encoded_home(voter.place or Place(), voter.districts), [voter.receipt]
+        return _lines([text], issue_tokens(keyring, receipts, [home], self._editions.of(receipts)), base_url)[
+            0
+        ]
 
     def header(self, base_url: str | None) -> list[str]:
         titles = [plain_cell(self._sheet.header[position]) for position in self._kept]
         return [*titles, "token", *(["link"] if base_url else [])]
 
-    async def with_tokens(
-        self, keyring: Keyring, replaced: ReplacedLinks, base_url: str | None, not_voted_in: Store | None
-    ) -> AsyncIterator[list[str]]:
+    async def with_tokens(self, base_url: str | None, not_voted_in: Store | None) -> AsyncIterator[list[str]]:
         """Lines of CSV, some at a time, each with its token and perhaps its link."""
-        for voters in self._voters:
-            receipts = keyring.receipts(voters.voter_ids)
+        keyring = self._editions.keyring
+        for kept, tokens in zip(self._voters, self._signer.tokens(), strict=True):
+            lines = _lines(kept.texts.split("\0"), tokens, base_url)
             if not_voted_in:
-                voted = await who_has_voted(not_voted_in, pseudonyms := keyring.pseudonyms(receipts))
-                wanted = [pseudonym not in voted for pseudonym in pseudonyms]
-                voters, receipts = voters.where(wanted), list(itertools.compress(receipts, wanted))
-            tokens = issue_tokens(keyring, receipts, voters.homes, replaced.editions(receipts))
-            if base_url:
-                # After the `#`, which a browser never sends, so no server or proxy can log it.
-                [start] = csv_lines([[f"{base_url}/vote#"]])
-                start, end = (start[:-1], '"') if start.endswith('"') else (start, "")
-                yield [
-                    f"{text},{token},{start}{token}{end}\n"
-                    for text, token in zip(voters.texts, tokens, strict=True)
-                ]
-            else:
-                yield [f"{text},{token}\n" for text, token in zip(voters.texts, tokens, strict=True)]
+                pseudonyms = keyring.pseudonyms(keyring.receipts(kept.voter_ids.split("\0")))
+                voted = await who_has_voted(not_voted_in, pseudonyms)
+                lines = [line for line, voter in zip(lines, pseudonyms, strict=True) if voter not in voted]
+            yield lines
+
+
+def _lines(texts: list[str], tokens: list[str], base_url: str | None) -> list[str]:
+    rows = zip(texts, tokens, strict=True)
+    if not base_url:
+        return [f"{text},{token}\n" for text, token in rows]
+    # After the `#`, which a browser never sends, so no server or proxy can log it.
+    [start] = csv_lines([[f"{base_url}/vote#"]])
+    start, end = (start[:-1], '"') if start.endswith('"') else (start, "")
+    return [f"{text},{token},{start}{token}{end}\n" for text, token in rows]

@@ -10,7 +10,7 @@ from ballotbox.election.definition import Definition
 from ballotbox.election.layout import Districts
 from ingest.files.cells import districts_from_cell, zip_from_cell
 from ingest.files.headers import DISTRICTS, refuse_unread_address, refuse_unread_districts
-from ingest.files.roll_rows import ROWS_AT_ONCE, Address, read_roll_rows
+from ingest.files.roll_rows import ROWS_AT_ONCE, Address, address_parts, read_roll_rows
 from tallyroom_kit.blocks import Remembered
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.sheets import Sheet
@@ -39,7 +39,7 @@ def read_addresses(
     refuse_unread_districts(sheet, definition)
 
     def known(address: Address) -> KnownAddress:
-        region, locality, zip_cell, districts_cell = address
+        region, locality, zip_cell, districts_cell = address_parts(address)
         region = region and places.region(region)
         zip_code = places.zips([zip_from_cell(zip_cell, region)])[0] if zip_cell else None
         names = districts_from_cell(districts_cell) or []

@@ -13,13 +13,13 @@ from ballotbox.election.towns import town_key
 from ingest.files.cells import districts_from_cell, respelled_number, zip_from_cell
 from ingest.files.headers import DISTRICTS, refuse_unread_address, refuse_unread_districts
 from ingest.files.issued import is_number, is_padded, numbers_among, padded_digits
-from ingest.files.roll_rows import ROWS_AT_ONCE, Address, hashes, read_roll_rows
+from ingest.files.roll_rows import ROWS_AT_ONCE, Address, address_parts, hashes, read_roll_rows
 from tallyroom_kit.blocks import Remembered
 from tallyroom_kit.errors import Invalid, TallyroomError
 from tallyroom_kit.sheets import Sheet
 from tallyroom_kit.text import name_key
 
-_ZIP_PLUS_FOUR = re.compile("([0-9]{5})-?[0-9]{4}")
+_ZIP_PLUS_FOUR = re.compile(r"(?<=\0[0-9]{5})-?[0-9]{4}(?=\0[^\0]*$)")
 _Home = tuple[str, str, str, list[str] | None]  # The fields of a vote that say where it counts.
 _Claim = tuple[int, str, str, str, tuple[str, ...] | None]  # A roll's address by number, and a vote's own.
 
@@ -121,8 +121,8 @@ class RollIndex:
         """As with a token, whatever the ballot says of its place must agree with the roll."""
         places, layout = self._definition.places, self._definition.layout
         number, own_region, own_locality, own_zip, own_districts = claim
-        region, locality, zip_text, cell = self._addresses[number]
         try:
+            region, locality, zip_text, cell = address_parts(self._addresses[number])
             region, locality = region and places.region(region), locality and places.locality(locality)
             zip_text = zip_text and places.zips([zip_from_cell(zip_text, region or own_region)])[0]
         except Invalid as error:
@@ -152,10 +152,7 @@ class RollIndex:
 
 def _shortened(address: Address) -> Address:
     """With ZIP+4, nearly every voter would have an address of their own."""
-    region, locality, zip_text, districts = address
-    return (
-        (region, locality, match[1], districts) if (match := _ZIP_PLUS_FOUR.fullmatch(zip_text)) else address
-    )
+    return _ZIP_PLUS_FOUR.sub("", address)
 
 
 class _AtLine(Invalid):

@@ -11,12 +11,20 @@ from ingest.files.cells import read_ids
 from ingest.files.headers import DISTRICTS
 from ingest.pipeline.checker import sift
 from tallyroom_kit.blocks import Block
+from tallyroom_kit.errors import Invalid
 from tallyroom_kit.sheets import Sheet
 
 ROWS_AT_ONCE = 2000
-Address = tuple[
-    str, str, str, str
-]  # Region, locality, ZIP and districts, as typed. Any may be empty or wrong.
+# Region, locality, ZIP and districts as they were typed, joined by NUL: one text is quicker to look up than
+# four.
+Address = str
+
+
+def address_parts(address: Address) -> list[str]:
+    """Any of the four may be empty or wrong."""
+    if len(parts := address.split("\0")) != 4:
+        raise Invalid("invalid_field", "the place or the districts contain a control character")
+    return parts
 
 
 class RollRows(NamedTuple):
@@ -36,7 +44,9 @@ def read_roll_rows(sheet: Sheet, block: Block, definition: Definition) -> RollRo
     regions, localities, zips, districts = (
         block.values(sheet.positions.get(field or "")) for field in fields
     )
-    return RollRows(spelled, voter_ids, list(zip(regions, localities, zips, districts, strict=True)))
+    return RollRows(
+        spelled, voter_ids, list(map("\0".join, zip(regions, localities, zips, districts, strict=True)))
+    )
 
 
 def hashes(texts: list[str]) -> NDArray[np.int64]:

@@ -16,7 +16,7 @@ from ballotbox.election.definition import Definition
 from ballotbox.location import Location
 from ballotbox.records.adminlog import record_act
 from ballotbox.records.election import raise_format
-from ballotbox.records.links import ReplacedLinks
+from ballotbox.records.links import Editions, ReplacedLinks
 from ballotbox.records.polls import PollsWatch
 from ballotbox.records.voters import who_has_voted
 from ballotbox.secret import Keyring
@@ -95,35 +95,35 @@ async def tokens(
     place, written = location(store_setting), 0
     async with place.open() as (store, election):
         keyring, definition = place.keyring(election), election.definition
-        roll = _checked_roll(
-            Source(file, encoding, headers.roll_columns(definition, column, ignore)), definition
-        )
+        replaced = await ReplacedLinks(store, keyring).catch_up()
+        source = Source(file, encoding, headers.roll_columns(definition, column, ignore))
+        roll = _checked_roll(source, definition, replaced.editions)
         try:
             await roll.verify(store, keyring, await read_issued_ids(store))
         except RollProblems as error:
             for problem in error.problems:
                 note(f"{roll.name}, {problem}")
             raise
-        replaced = await ReplacedLinks(store, keyring).catch_up()
         if reissue is not None:
-            roll.keep_only(voter_id := definition.voter_id(plain_cell(reissue)))
-        with output_file(out) as stream, progress_bar("Signing", roll.size, hidden=stream.isatty()) as update:
-            if reissue is None:
-                await record_tokens(store, roll.size, roll.padded_digits)
-            else:
+            text, old_token = roll.row_of(voter_id := definition.voter_id(plain_cell(reissue)))
+            with output_file(out) as stream:
                 await raise_format(store, election)  # An older release would go on taking the old link.
                 await _replace_link(store, keyring, replaced, voter_id)
+                write_rows(stream, [roll.header(base_url)])
+                stream.write(roll.with_newest_token(text, old_token, base_url))
+            return
+        await record_tokens(store, roll.size, roll.padded_digits)
+        with output_file(out) as stream, progress_bar("Writing", roll.size, hidden=stream.isatty()) as update:
             write_rows(stream, [roll.header(base_url)])
-            async for lines in roll.with_tokens(keyring, replaced, base_url, store if not_voted else None):
+            async for lines in roll.with_tokens(base_url, store if not_voted else None):
                 stream.write("".join(lines))
                 written += len(lines)
                 update(completed=written)
-    if reissue is None:
-        _note_doubts(definition, roll)
+    _note_doubts(definition, roll)
     note(f"Tokens written: {written:,}. Whoever holds one can cast that voter's vote.")
 
 
-def _checked_roll(source: Source, definition: Definition) -> Roll:
+def _checked_roll(source: Source, definition: Definition, editions: Editions) -> Roll:
     places = definition.places
     with (
         source.sheet(*headers.with_places(places, ["voter_id"], address_needed=not places.default)) as sheet,
@@ -132,14 +132,14 @@ def _checked_roll(source: Source, definition: Definition) -> Roll:
         source.columns.require_named(sheet.header)
         headers.refuse_unread_address(sheet, places)
         headers.refuse_unread_districts(sheet, definition)
-        return Roll(sheet, definition, lambda: update(completed=source.bytes_read()))
+        return Roll(sheet, definition, editions, lambda: update(completed=source.bytes_read()))
 
 
 async def _replace_link(store: Store, keyring: Keyring, replaced: ReplacedLinks, voter_id: str) -> None:
     receipts = keyring.receipts([voter_id])
     await record_act(store, "reissue", "one voter's link")  # First, so that no replacement goes unlogged.
     await replaced.replace(receipts[0])
-    note("The old link stops within 5 seconds.")
+    note("The old link stops within 5 seconds. Whoever holds the new one can cast that voter's vote.")
     if await who_has_voted(store, keyring.pseudonyms(receipts)):
         note("This voter has already voted, and that ballot stands.")
 

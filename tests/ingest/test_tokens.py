@@ -1,14 +1,19 @@
 """From a roll to votes cast with tokens."""
 
 import asyncio
+import os
 import stat
 from types import SimpleNamespace
 
 import pytest
 
+from ballotbox.election.places import Place
 from ballotbox.location import Location
+from ballotbox.records.links import Editions
+from ballotbox.secret import Keyring
 from ingest.credentials import links
-from ingest.credentials.signing import signed
+from ingest.credentials.signing import encoded_home, read_token, signed
+from ingest.files import signer
 from tallyroom_kit.errors import Invalid, Unavailable
 from tests.helpers import LIVE, call, election, eventually, open_store, read_csv, refusal, vote
 
@@ -168,3 +173,24 @@ async def test_links_share_one_read_and_stop_when_the_table_cannot_be_read(embed
         clock[0] += 4.6
         with pytest.raises(Invalid, match="cannot be checked"):
             await gateway.check(row["token"])
+
+
+def test_a_second_process_signs_the_same_tokens_in_the_same_order(monkeypatch):
+    keyring, home = Keyring(bytes(32), "election"), encoded_home(Place("NY", "Troy", "12180"), "")
+    editions = Editions(keyring, dict.fromkeys(keyring.link_tags(keyring.receipts(["last"])), 2))
+    monkeypatch.setattr(signer, "_ROWS_BEFORE_A_HELPER", 1)
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    signing, portions = signer.Signer(editions), []
+
+    def add(*ids):
+        portions.append(ids or (f"a{len(portions)}", f"b{len(portions)}"))
+        signing.add(portions[-1], [home] * len(portions[-1]))
+        return signing._helper_is_busy
+
+    eventually(add)
+    add()
+    add("last")
+    signing.finish()
+    read = [[read_token(keyring, token) for token in tokens] for tokens in signing.tokens()]
+    assert [[voter.receipt for voter, _ in some] for some in read] == list(map(keyring.receipts, portions))
+    assert (read[0][0][1], read[-1][0][1]) == (0, 2)
