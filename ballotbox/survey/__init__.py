@@ -16,7 +16,7 @@ __all__ = ["Findings", "survey"]
 
 async def survey(store: Store, definition: Definition) -> Findings:
     """Where a voter has several ballots, survey again after the changes, until there are none."""
-    damage = await find_damage(store)
+    damage = await find_damage(store, definition)
     plan = Plan(store, definition, damage)
     await mend_commits(store, definition, damage, plan)
     if plan.is_empty:  # Renumbering goes by the stored commits, so they must be whole first.

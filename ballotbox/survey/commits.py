@@ -67,7 +67,9 @@ class _Mender:
                 continue
             if (other := self._damage.voterless.pop(line.id, line)).vote_key != line.vote_key:
                 self._plan.drop_vote(other.vote_key)
-            kept[line.voter_key] = line._replace(resend_mark=record.resend_mark) if record else line
+            # With one ballot a voter, only the voter item has the resend mark.
+            mark = record.resend_mark if record and not line.resend_mark else line.resend_mark
+            kept[line.voter_key] = line._replace(resend_mark=mark)
         # Another nonce means another commit, whose entry was lost and whose slot was then used again.
         strangers = {key: r for key, r in records.items() if key not in kept and r.nonce != entry.nonce}
         self._without_a_line += await self._from_voter_items(strangers)

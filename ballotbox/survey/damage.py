@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
+from ballotbox.election.definition import Definition
 from ballotbox.engines.table import Kind
 from ballotbox.records import journal, voters, votes
 from ballotbox.records.journal import Slot
@@ -38,13 +39,14 @@ class Damage:
     spellings: dict[Shard, Label] = field(default_factory=dict)  # A vote item has no spelling of its own.
 
 
-async def find_damage(store: Store) -> Damage:
-    return await _Scan(store).run()
+async def find_damage(store: Store, definition: Definition) -> Damage:
+    return await _Scan(store, definition).run()
 
 
 class _Scan:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, definition: Definition) -> None:
         self._store = store
+        self._journal_has_resend_marks = definition.votes_per_voter > 1
         self._damage = Damage()
         self._checksums: defaultdict[Slot, int] = defaultdict(int)
 
@@ -77,7 +79,9 @@ class _Scan:
             elif entry := readable_entry(value):
                 self._damage.entries.add(slot)
                 for ballot in ballots_in(entry):
-                    self._checksums[slot] += hash((ballot.label, ballot.id, ballot.zip))
+                    self._checksums[slot] += hash(
+                        (entry.nonce, ballot.label, ballot.id, ballot.zip, ballot.resend_mark)
+                    )
                     self._checksums[slot] += hash((ballot.id, ballot.rest)) if ballot.rest else 0
             else:
                 self._checksums[slot] += hash(key)  # Nothing takes this away again.
@@ -90,7 +94,10 @@ class _Scan:
             named = (
                 (voters.ballot_of(key), record.zip) if journal.entry_names_voters(record.nonce) else ("", "")
             )
-            self._checksums[record.slot] += hash(record.vote_key(key)) - hash((record.label, *named))
+            mark = record.resend_mark if self._journal_has_resend_marks else ""
+            self._checksums[record.slot] += hash(record.vote_key(key)) - hash(
+                (record.nonce, record.label, *named, mark)
+            )
             self._damage.spellings.setdefault(Destination.parse(record.label).shard, record.label)
         await self._check_numbering({key: items[key] for key in records})
 

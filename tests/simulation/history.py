@@ -57,7 +57,7 @@ class _Night:
     async def _around(self, moment, job):
         await asyncio.sleep(moment + 2 * self.dice.random() ** 2)
         CLOCK_ERROR_S.set(self._clock_error_s())
-        with contextlib.suppress(Unavailable):
+        with contextlib.suppress(Unavailable), self.world.on_a_sound_store(job.__name__):
             await job()
 
     async def _until_crash(self, process, work, life_s):
@@ -113,7 +113,7 @@ class _Night:
         async def fold(folder):
             while True:
                 await asyncio.sleep(self.dice.uniform(0, 3))
-                with contextlib.suppress(Unavailable):
+                with contextlib.suppress(Unavailable), self.world.on_a_sound_store("a fold"):
                     if (await folder.fold()).final:
                         await asyncio.Future()
 
@@ -155,14 +155,14 @@ class _Night:
             unanswered = []
 
 
-async def _night(seed, table):
-    with small_limits(election := _ELECTIONS[seed % len(_ELECTIONS)]):
-        return await _Night(seed, table, election).run()
+async def _night(seed, table, election):
+    return await _Night(seed, table, election).run()
 
 
 def run_history(seed, table=Connection):
     try:
-        return simulate(_night(seed, table), seed)
+        with small_limits(election := _ELECTIONS[seed % len(_ELECTIONS)]):
+            return simulate(_night(seed, table, election), seed)
     except Exception as error:
         error.add_note(f"Seed {seed}. To repeat it: python -m tests.simulation.history {seed}")
         raise

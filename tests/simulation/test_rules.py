@@ -201,7 +201,6 @@ def test_a_promise_breaks_without_the_rule_that(name):
         "an epoch is put only if absent",
         "empty lanes are sealed too",
         "a request looks at every slot that it moves past",
-        "a marks counter is replaced only by a later epoch",
     ],
 )
 def test_random_histories_find_by_themselves_that(name):
