@@ -132,11 +132,8 @@ async def test_init_works_through_faults_at_every_step(hostile, proxy, boto, dyn
     await create(hostile)
     assert proxy.injected["lost_reply"] == 3 and len(proxy.injected) == 5
     assert protections(boto, hostile) == (True, True)
-    assert sorted(item["PK"]["S"] for item in scan(dynamodb_endpoint, hostile)) == [
-        "!election",
-        "!election",
-        "!log",
-    ]
+    partitions = sorted(item["PK"]["S"] for item in scan(dynamodb_endpoint, hostile))
+    assert partitions == ["!election"] * 3 + ["!log"]  # Its item, its definition's one page, and the binding.
 
 
 async def test_a_second_init_finishes_what_an_interrupted_one_began(hostile, boto, monkeypatch):

@@ -96,7 +96,7 @@ def test_a_revoked_key_cannot_outlive_an_outage(gateway, hostile, proxy, dynamod
     proxy.faults = Faults(outage="error", only=frozenset({"get"}))
     Rig(hostile.folder, hostile.env | {"AWS_ENDPOINT_URL": dynamodb_endpoint}).run("key", "revoke", "station")
     voters = (f"v-{n}" for n in itertools.count())
-    eventually(lambda: "station key" in gateway.send(next(voters)).json.get("detail", ""))
+    eventually(lambda: "key cannot be checked" in gateway.send(next(voters)).json.get("detail", ""))
     commits = proxy.meter.calls["commit"]
     assert asks_for_a_resend(gateway.send(next(voters)))
 
