@@ -76,9 +76,10 @@ class RollIndex:
         entries, errors = self._find(votes, voter_ids)
         if len(errors) == len(votes):
             return errors
-        homes = self._homes
+        homes, addresses = self._homes, self._addresses
         for position, (vote, number) in enumerate(zip(votes, self._numbers[entries].tolist(), strict=True)):
-            if position not in errors:
+            is_as_listed = f"{vote.region}\0{vote.locality}\0{vote.zip}\0" == addresses[number]
+            if (vote.districts or not is_as_listed) and position not in errors:
                 districts = None if vote.districts is None else tuple(vote.districts)
                 try:
                     home = homes[number, vote.region, vote.locality, vote.zip, districts]
