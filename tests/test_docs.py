@@ -67,6 +67,22 @@ def test_the_audience_vote(tmp_path):
     assert (final["candidates"], final["final"]) == ({"ana": 1, "bo": 20}, True)
 
 
+def test_the_association_runbook(tmp_path):
+    printed = follow("docs/association.md", tmp_path)
+    for line in (
+        "Voters on the roll: 12, of whom 9 voted.",
+        "Ballots: 9, 75.00% of 12 eligible voters",
+        "Bo Sample wins in round 2, with 5 of 9 continuing ballots",
+        "Ed Mock and Flo Dummy win 2 of 2 seats.",
+        "Junior captain [junior-captain]. Ballots: 2",
+        "It fails: Yes has 5 of 8",
+        "Jo Pattern",
+    ):
+        assert line in printed
+    assert not re.search(r"\b(states?|city|cities|zip)\b", printed, re.IGNORECASE)
+    assert "Pattern" not in (tmp_path / "marks.csv").read_text()
+
+
 def test_the_election_file_reference_has_every_setting():
     short, full = map(tomllib.loads, blocks("docs/election-file.md", "toml"))
     assert definition_from(short).is_simple

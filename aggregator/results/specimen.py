@@ -38,7 +38,7 @@ def _instruction(contest: Contest) -> str:
     if contest.method == "ranked":
         return f"Rank up to {contest.ranks}, your first choice first."
     if contest.method == "measure":
-        return f"Vote for one. It passes with {threshold_text(contest)} for {contest.candidates[0].name}."
+        return f"Vote for one. To pass, {contest.candidates[0].name} needs {threshold_text(contest)}."
     return f"Vote for up to {contest.seats}." if contest.seats > 1 else "Vote for one."
 
 

@@ -231,12 +231,13 @@ async def import_ballots(
 ) -> int:
     """Count a file of ballots.
 
-    Args: file: With voter_id, the place and each contest's marks. May be gzip, .xlsx, or - for standard
-    input. roll_file: Take places and districts from this roll, and reject ids that are not on it.
-    rejects_file: For rows that did not count. The default is ./VOTES.not-counted.csv. anonymous: The rows
-    have no voter ids. Each is known by this name and its number. file_format: jsonl is one JSON ballot a
-    line, stored as it arrives. A file named .jsonl needs no option. dry_run: Check the file, and store
-    nothing.
+    Args:
+        file: With voter_id, the place and each contest's marks. May be gzip, .xlsx, or - for standard input.
+        roll_file: Take places and districts from this roll, and reject ids that are not on it.
+        rejects_file: For rows that did not count. The default is ./VOTES.not-counted.csv.
+        anonymous: The rows have no voter ids. Each is known by this name and its number.
+        file_format: jsonl is one JSON ballot a line, stored as it arrives. A .jsonl file needs no option.
+        dry_run: Check the file, and store nothing.
     """
     batch = None if anonymous is None else clean_text("the name after --anonymous", anonymous)
     if batch and roll_file:
