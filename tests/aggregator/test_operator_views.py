@@ -140,7 +140,8 @@ def test_without_places_nothing_speaks_of_states(embedded):
     specimen = embedded.run("init", "draft.toml", "--dry-run")
     assert [path.name for path in embedded.folder.iterdir()] == ["draft.toml"]
     assert (
-        "Only for voters in ward-1.\nShall dues rise?\nVote for one. It passes with at least 2/3" in specimen
+        "Only for voters in ward-1.\nShall dues rise?\nVote for one. To pass, Yes needs at least 2/3"
+        in specimen
     )
     assert (specimen.count("Write-in"), specimen.count("Rank up to 3")) == (2, 1)
     embedded.init(text)
