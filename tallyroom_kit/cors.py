@@ -5,6 +5,7 @@ from functools import partial
 
 from aiohttp import web
 
+from tallyroom_kit.quick_json import QuickJson
 from tallyroom_kit.routing import Handler, Routes, failure_response
 
 _ADDED = web.RequestKey("cors", dict[str, str])
@@ -47,7 +48,9 @@ class _Policy:
             response = await handler(request)
         except Exception as error:  # A page must be able to read why it was refused.
             response = failure_response(error)
-        if not response.prepared:
+        if isinstance(response, QuickJson):
+            response.more_headers = tuple(added.items())
+        elif not response.prepared:
             own_vary = response.headers.get("Vary")
             response.headers.popall(_ALLOW_ORIGIN, None)
             response.headers.update(added)

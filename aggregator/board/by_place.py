@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from aggregator.board.documents import ContestPlaces, Document, Heading, RegionResults, results_document
+from aggregator.board.documents import ContestPlaces, Heading, RegionResults, results_document
 from aggregator.board.served import ServedBoard
 from aggregator.counting.tally import as_folded, folded_totals
 from aggregator.results.figures import figures_by_place, standing
@@ -15,6 +15,7 @@ from aggregator.results.privacy import guests_of, is_small, summed
 from ballotbox.records.counters import Counted
 from ballotbox.records.election import Election
 from ballotbox.store import Store
+from tallyroom_kit.documents import Document
 from tallyroom_kit.errors import Invalid, TallyroomError
 
 log = logging.getLogger(__name__)

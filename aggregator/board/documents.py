@@ -1,12 +1,9 @@
-"""The JSON of the results routes, and the way in which each body is sent."""
+"""The JSON of the results routes."""
 
-import gzip
-import hashlib
 from datetime import datetime
 from typing import Literal
 
 import msgspec
-from aiohttp import web
 from msgspec import UNSET, UnsetType
 
 from aggregator.board.contents import College, National, Turnout
@@ -14,6 +11,7 @@ from aggregator.results.figures import Standing
 from aggregator.results.outcome import ContestResult
 from aggregator.results.place_rows import PlaceRow, RegionRows
 from ballotbox.records.polls import Phase
+from tallyroom_kit.documents import Document
 
 _HEADERS = {
     "Content-Type": "application/json",
@@ -74,26 +72,6 @@ class ContestPlaces(Heading):
     contest: str
     regions: RegionRows | UnsetType = UNSET
     localities: list[PlaceRow] | UnsetType = UNSET
-
-
-class Document:
-    """A body that is encoded, compressed and tagged once, and sent to any number of readers."""
-
-    def __init__(self, body: bytes, headers: dict[str, str]) -> None:
-        self.body = body
-        self._compressed = gzip.compress(body, 6, mtime=0)
-        self._tag = f'"{hashlib.blake2s(body, digest_size=12).hexdigest()}"'
-        # Weak, since both encodings carry it.
-        self._headers = headers | {"ETag": f"W/{self._tag}", "Vary": "Accept-Encoding"}
-        self._compressed_headers = self._headers | {"Content-Encoding": "gzip"}
-
-    def response(self, request: web.BaseRequest) -> web.Response:
-        headers = request.headers
-        if self._tag in headers.get("If-None-Match", ""):
-            return web.Response(status=304, headers=self._headers)
-        if "gzip" in headers.get("Accept-Encoding", ""):
-            return web.Response(body=self._compressed, headers=self._compressed_headers)
-        return web.Response(body=self.body, headers=self._headers)
 
 
 def results_document(content: msgspec.Struct) -> Document:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from aggregator.board.contents import Board, Turnout, board_from, build_board, count_lots
-from aggregator.board.documents import Document, Heading, Results, results_document
+from aggregator.board.documents import Heading, Results, results_document
 from aggregator.board.lag import LagWatch
 from aggregator.board.public_log import PublicLog, public_acts
 from aggregator.board.stored import StoredBoard
@@ -18,6 +18,7 @@ from ballotbox.records.epochs import Epoch
 from ballotbox.records.polls import PollsWatch
 from ballotbox.records.totals import Totals, last_totals
 from ballotbox.store import Store
+from tallyroom_kit.documents import Document
 
 
 class ServedBoard:

@@ -13,10 +13,12 @@ from ballotbox.secret import Keyring, Receipt
 from ballotbox.store import Store
 from ingest.credentials.voters import Voters
 from ingest.http.bodies import VOTE_BYTES_MAX, Bodies
+from tallyroom_kit.documents import Document
 from tallyroom_kit.errors import Invalid
 from tallyroom_kit.routing import Routes, bearer, json_response, path_parameter
 
 _RECEIPT = re.compile("[0-9a-f]{32}")
+_ALWAYS_ASK = {"Content-Type": "application/json", "Cache-Control": "no-cache"}
 _READS_AT_ONCE_MAX = 64  # Each question is a read of the table, and votes come first.
 
 
@@ -48,6 +50,7 @@ class LookUpRoutes:
         # Anyone may check a receipt, so those checks must not use up the reads of voters with a token.
         self._receipt_reads = _VoterReads(store, keyring)
         self._token_reads = _VoterReads(store, keyring)
+        self._described: tuple[ElectionInfo, Document] | None = None
 
     def routes(self) -> Routes:
         return {
@@ -86,4 +89,8 @@ class LookUpRoutes:
         return json_response(TokenInfo(not remaining, voter.receipt, remaining, contests))
 
     async def _election(self, request: web.BaseRequest) -> web.Response:
-        return json_response(ElectionInfo.of(self._watch.election, self._watch.polls))
+        """Every open ballot asks again and again, and a long election is hundreds of kilobytes."""
+        info = ElectionInfo.of(self._watch.election, self._watch.polls)
+        if not self._described or self._described[0] != info:
+            self._described = info, Document(msgspec.json.encode(info), _ALWAYS_ASK)
+        return self._described[1].response(request)

@@ -22,6 +22,7 @@ from ingest.pipeline.gathering import Gathering
 from ingest.pipeline.intake import CLOSED, Intake, with_rejections
 from ingest.pipeline.senders import Station
 from tallyroom_kit.errors import Invalid
+from tallyroom_kit.quick_json import QuickJson
 from tallyroom_kit.routing import Routes, bearer, json_response
 from tallyroom_kit.text import clean_text
 
@@ -32,12 +33,12 @@ def _station_key(request: web.BaseRequest) -> str:
     return credential
 
 
-def _answer(result: Result) -> web.Response:
+def _answer(result: Result) -> QuickJson:
     if result.error:
         raise Invalid(result.error, str(result.detail))
     if result.resent:
-        return json_response(Result("accepted", result.receipt, remaining=result.remaining))
-    return json_response(result, 201 if result.receipt else 409)
+        return QuickJson(Result("accepted", result.receipt, remaining=result.remaining), 200)
+    return QuickJson(result, 201 if result.receipt else 409)
 
 
 class VoteRoutes:
@@ -71,7 +72,7 @@ class VoteRoutes:
             )
         return phase == "open"
 
-    async def _vote(self, request: web.BaseRequest) -> web.Response:
+    async def _vote(self, request: web.BaseRequest) -> QuickJson:
         credential, decoder = bearer(request), self._decoder
         if not credential.startswith(STATION):
             has_arrived = request.content.is_eof()

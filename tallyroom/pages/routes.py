@@ -6,7 +6,7 @@ from urllib.parse import quote, unquote
 
 from aiohttp import web
 
-from aggregator.board.documents import Document
+from tallyroom_kit.documents import Document
 from tallyroom_kit.routing import ANY_OTHER_PATH, Handler, Routes, no_such_route
 
 _PAGES = {"results.html": "/", "ballot.html": "/vote"}
