@@ -3,6 +3,8 @@ ENGINE ?= embedded
 VENV := .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/ready
+# Where Python may not write bytecode, as in many containers, every command would otherwise compile its source again.
+COMPILE = $(BIN)/python -m compileall -q aggregator ballotbox ingest loadtest tallyroom tallyroom_kit
 
 .PHONY: install demo test smoke lint loadtest soak bench race lock
 
@@ -12,12 +14,14 @@ $(READY): requirements.lock pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Tallyroom needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/uv || { $(PYTHON) -m venv $(VENV) && $(BIN)/pip install --quiet --constraint requirements.lock uv; }
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --requirement requirements.lock --editable .
+	$(COMPILE)
 	@touch $@
 
 demo: $(READY)
 	$(BIN)/tallyroom demo --engine $(ENGINE)
 
 test: $(READY)
+	$(COMPILE)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 smoke: demo
@@ -36,6 +40,7 @@ soak: $(READY)
 	SIMULATION_HISTORIES=10000 $(BIN)/pytest --numprocesses 2 --timeout 0 tests/simulation/test_histories.py
 
 bench: $(READY)
+	$(COMPILE)
 	$(BIN)/python -m benchmarks $(ONLY)
 
 race: $(READY)

@@ -74,6 +74,12 @@ class Destination(NamedTuple):
         return PlaceKey(self.region, locality_key(self.locality))
 
 
+def labels_as_typed(leads: Iterable[Lead], regions: Iterable[str], localities: Iterable[str]) -> list[Label]:
+    """Nothing is checked or escaped, so each is a true label only if it equals one that is known to be."""
+    parts = zip(leads, regions, localities, strict=True)
+    return cast(list[Label], [f"{lead}#{region}#{locality}" for lead, region, locality in parts])
+
+
 def lead_of(partition: Partition) -> Lead:
     return cast(Lead, partition[: partition.index("#")])
 

@@ -108,8 +108,8 @@ class VoteDecoder:
 
     def batch(self, body: bytes) -> tuple[list[Vote], dict[int, Invalid]]:
         """The votes, and by position the entries that are not shaped like one, which fail alone."""
-        # Counted before they all become objects.
-        if len(body) > self._commas_max and body.count(b",") > self._commas_max:
+        # Counted before they all become objects. In valid JSON at most every second byte is one.
+        if len(body) > 2 * self._commas_max and body.count(b",") > self._commas_max:
             raise Invalid(
                 "too_large",
                 f"a batch has at most {BATCH_VOTES_MAX:,} votes and {self._commas_max:,} commas",

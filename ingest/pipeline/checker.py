@@ -5,7 +5,7 @@ It works a field at a time, which is faster than a vote at a time. So one bad vo
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TypeVar
 
 from ballotbox.api.messages import Vote
@@ -13,10 +13,10 @@ from ballotbox.election.definition import Definition
 from ballotbox.election.ids import refuse_look_alikes
 from ballotbox.election.layout import NO_DISTRICTS, Districts, Lead, Marks, Packed, WriteIns
 from ballotbox.election.places import Place, lacks_address
-from ballotbox.records.votes import Destination, Label, Partition, region_of
 from ballotbox.secret import Keyring, Receipt, ResendMark, made_anonymous
 from ingest.pipeline.batch import CheckedBatch
 from ingest.pipeline.cities import CityLimit
+from ingest.pipeline.partitioner import Partitioner
 from ingest.pipeline.resends import resend_marks
 from ingest.pipeline.senders import Station, Voter
 from tallyroom_kit.errors import Invalid
@@ -24,7 +24,6 @@ from tallyroom_kit.text import clean_text, clean_texts, name_key
 
 T = TypeVar("T")
 R = TypeVar("R")
-_ROUTES_MAX = 300_000
 _SIFTED_PARTS = 8
 _ROW_REQUEST_ID = "row"
 _NO_LEAD = Lead("")
@@ -57,9 +56,8 @@ class Checker:
         contest = definition.contests[0]
         candidates = contest.candidates if self._layout.is_plain and not contest.districts else []
         self._leads = {spelling: Lead(one.id) for one in candidates for spelling in (one.name, one.id)}
-        # Most votes repeat a lead and a place that were checked before, spelled the same way.
-        self._routes: dict[str, tuple[Label, Partition]] = {}
         self.cities = CityLimit(self._places)
+        self._partitioner = Partitioner(self._places, self.cities)
 
     def from_station(
         self, votes: list[Vote], station: Station, take_look_alikes: bool = False
@@ -156,7 +154,7 @@ class Checker:
             ]
             packed = list(map(self._packed, votes, regions, districts, [on_paper] * len(votes)))
             leads, marks, write_ins = (list(column) for column in zip(*packed, strict=True))
-        labels, partitions = self._routes_of(leads, votes, sender)
+        labels, partitions = self._partitioner.labels_and_partitions(leads, votes, sender)
         pseudonyms = self._keyring.pseudonyms(receipts)
         return CheckedBatch(receipts, pseudonyms, labels, partitions, zips, districts, marks, write_ins)
 
@@ -200,37 +198,6 @@ class Checker:
             for position, mark in zip(given, marks, strict=True):
                 batch.resend_marks[position] = mark
 
-    def _routes_of(
-        self, leads: Sequence[Lead], votes: list[Vote], sender: Station | None
-    ) -> tuple[list[Label], list[Partition]]:
-        spellings = [
-            f"{lead}\0{vote.region}\0{vote.locality}" for lead, vote in zip(leads, votes, strict=True)
-        ]
-        known = self._routes.get
-        routes = [
-            known(spelled) or self._new_route(spelled, lead, vote, sender)
-            for spelled, lead, vote in zip(spellings, leads, votes, strict=True)
-        ]
-        labels = [label for label, _ in routes]
-        if sender and sender.regions and (others := set(map(region_of, labels)) - sender.regions):
-            raise _not_allowed(min(others))
-        return labels, [partition for _, partition in routes]
-
-    def _new_route(
-        self, spelled: str, lead: Lead, vote: Vote, sender: Station | None
-    ) -> tuple[Label, Partition]:
-        where = Destination(lead, self._places.region(vote.region), self._places.locality(vote.locality))
-        if sender:
-            if (
-                sender.regions and where.region not in sender.regions
-            ):  # Before it can use up a locality there.
-                raise _not_allowed(where.region)
-            self.cities.admit(where.region, where.locality, sender)
-        if len(self._routes) >= _ROUTES_MAX:
-            self._routes.clear()
-        route = self._routes[spelled] = where.label, where.partition
-        return route
-
 
 def _placed(vote: Vote, place: Place) -> Vote:
     return Vote(
@@ -240,7 +207,3 @@ def _placed(vote: Vote, place: Place) -> Vote:
 
 def _contradiction(field: str | None) -> Invalid:
     return Invalid("token_mismatch", f"{field} is not the one that this token was made for")
-
-
-def _not_allowed(region: str) -> Invalid:
-    return Invalid("state_not_allowed", f"this station key is not for votes in {region}")

@@ -3,6 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import repeat
+from operator import is_
 from typing import TypeVar
 
 from ballotbox.api.messages import Result, Vote
@@ -113,12 +115,9 @@ class Intake:
         return results
 
     def _results(self, receipts: list[Receipt], verdicts: list[Verdict]) -> list[Result]:
-        return [
-            Result("accepted", receipt)
-            if verdict is ACCEPTED
-            else self._count(self._result(receipt, verdict))
-            for receipt, verdict in zip(receipts, verdicts, strict=True)
-        ]
+        if verdicts.count(ACCEPTED) == len(verdicts):
+            return [Result("accepted", receipt) for receipt in receipts]
+        return list(map(self._count, map(self._result, receipts, verdicts)))
 
     def _result(self, receipt: Receipt, verdict: Verdict) -> Result:
         several = self._allowed > 1
@@ -167,6 +166,6 @@ class Intake:
 
 
 def _all_known(results: list[Result]) -> list[Result]:
-    if any(result is UNKNOWN for result in results):
+    if any(map(is_, results, repeat(UNKNOWN))):
         raise Invalid("unavailable", str(UNKNOWN.detail))
     return results

@@ -30,6 +30,8 @@ def run(command: Callable[[], Coroutine[Any, Any, int | None]]) -> NoReturn:
     import uvloop
 
     gc.set_threshold(GC_THRESHOLD)
+    # numpy would start a spinning thread for each core, for algebra that we never do. Children inherit this.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

@@ -39,7 +39,7 @@ def test_no_voter_is_committed_twice_whenever_the_filter_begins_or_a_voter_is_wr
     for _ in range(4):
         with contextlib.closing(Rocks(open_to_write(tmp_path, create=True))) as rocks:
             for step in range(30):
-                new = [dice.randbytes(8).hex().encode() for _ in range(dice.choice((1, 10, 150)))]
+                new = [dice.randbytes(8).hex().encode() for _ in range(dice.choice((1, 10, 450)))]
                 if stored:
                     repeat = dice.choice(stored[-3:] if step % 2 else stored)
                     assert commit(rocks, [*new, repeat]).split(BETWEEN) == [

@@ -19,9 +19,8 @@ _ITEMS_AT_ONCE = 256
 # Each read of the votes family sorts its unflushed items, so beyond this many a flush is cheaper.
 _UNSORTED_VOTES_MAX = 2000
 _COUNTERS_REMEMBERED_MAX = 750_000
-_FILTER_FROM_VOTERS = (
-    100  # In one commit. A quiet election is spared the filter's memory, and importing numpy.
-)
+# In one commit. With fewer, the filter does not repay its memory, or the pause in which numpy is imported.
+_FILTER_FROM_VOTERS = 400
 
 PackedPage = tuple[bytes, bytes, bytes | None]
 
