@@ -69,7 +69,7 @@ class _Matrix:
             raise _misfit()
         cells = options + self._starts
         cells += np.array(self._waiting_rows, np.intp)[:, np.newaxis] * self._width
-        counts = np.bincount(cells.ravel(), minlength=len(self._rows.places) * self._width)
+        counts = np.bincount(cells.ravel("K"), minlength=len(self._rows.places) * self._width)
         counts[: self._counts.size] += self._counts
         self._counts, self._waiting_rows, self._waiting_marks = counts, [], []
 

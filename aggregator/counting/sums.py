@@ -75,12 +75,12 @@ class Sums:
         for label, ballots in self.labels.items():
             where, _ = self.destinations[label]
             regions[where.region].add_leads(self._layout, where.lead, ballots)
-        marks: dict[tuple[str, tuple[int, ...]], MarkCounts] = {}
-        for place, counts in self.marks.items():
-            alike = place.region, counts.sections
-            marks[alike] = counts.plus(marks.get(alike), self._layout)
-        for (region, _), counts in marks.items():
-            regions[region].add_marks(self._layout, counts)
+        alike: defaultdict[tuple[str, tuple[int, ...]], list[list[int]]] = defaultdict(list)
+        for place, marks in self.marks.items():
+            alike[place.region, marks.sections].append(marks.counts)
+        for (region, sections), rows in alike.items():
+            column_sums = list(map(sum, zip(*rows, strict=True)))
+            regions[region].add_marks(self._layout, MarkCounts(sections, column_sums))
         return dict(regions)
 
 
