@@ -13,10 +13,10 @@ from ingest.pipeline.commit import SCREEN_AFTER_REPEAT_VOTES
 from ingest.pipeline.lanes import LANES_MAX
 
 # Measured: microseconds of process CPU, as `python -m benchmarks.costs` prints them.
-GATEWAY_US_PER_SINGLE_VOTE = 120.0
-GATEWAY_US_PER_BATCHED_VOTE = 21.0
-FOLD_US_PER_VOTE = 0.28
-FOLD_US_PER_COUNTER = 15.0
+GATEWAY_US_PER_SINGLE_VOTE = 160.0
+GATEWAY_US_PER_BATCHED_VOTE = 48.0
+FOLD_US_PER_VOTE = 0.96
+FOLD_US_PER_COUNTER = 43.0
 
 # Published by AWS.
 UNITS_PER_TRANSACTED_KB = 2

@@ -66,7 +66,7 @@ def test_the_rule_for_city_sizes_fits_the_real_populations():
 
 def test_repeats_cost_reads_and_gateways_but_few_writes():
     none, some = (plan.plan(NATIONAL._replace(repeats=share)) for share in (0, 0.2))
-    assert some.peak.units.read == pytest.approx(1.25 + 2 * 0.25, abs=0.01)
+    assert some.peak.units.read == pytest.approx(1.25 + 2 * 0.25 + plan.LINE_BYTES / 4096, abs=0.01)
     assert some.gateways > none.gateways
     assert some.peak.units.write < 4.4
     # Rare repeats are the dear ones: each finds the gateway not reading first.
