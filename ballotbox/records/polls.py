@@ -50,6 +50,21 @@ async def change_polls(store: Store, change: Callable[[Polls], Polls]) -> Polls:
     return _decoded(await store.update(keys.POLLS, lambda stored: encoded(change(_decoded(stored)))))
 
 
+async def add_lanes(store: Store, seen: Polls, count: int) -> tuple[Polls, bool]:
+    """The polls as they now are, and whether these lanes were added. They are not if a rival added any first.
+
+    `close` seals the lanes that it finds, so none may be added after it.
+    """
+    is_unchanged = False
+
+    def change(polls: Polls) -> Polls:
+        nonlocal is_unchanged
+        is_unchanged = polls.stage == "open" and polls.lanes == seen.lanes
+        return msgspec.structs.replace(polls, lanes=polls.lanes + count) if is_unchanged else polls
+
+    return await change_polls(store, change), is_unchanged
+
+
 class PollsWatch:
     """A server's recent copy of the polls. Exactness never rests on it: seals stop late votes."""
 

@@ -9,15 +9,14 @@ import time
 from dataclasses import dataclass
 from functools import partial
 
-import msgspec
-
 from ballotbox.records import journal
-from ballotbox.records.polls import Polls, change_polls, read_polls
+from ballotbox.records.polls import add_lanes, read_polls
 from ballotbox.store import Store
 from tallyroom_kit.tasks import chunks, fan_out
 
 LANES_MAX = 4096  # An epoch lists them all, and a fold reads them all.
-_ADDED_AT_ONCE_MAX = 8
+_TAKEN_AT_ONCE_MAX = 8
+_SPARE_SHARE = 0.25
 _IDLE_AFTER_S = 1
 _AVOID_BUSY_S = 5
 _AVOID_LOST_S = 60
@@ -67,31 +66,41 @@ class Lanes:
         self._avoid_until[lane.number] = time.time() + _AVOID_LOST_S
 
     async def _find(self) -> list[Lane]:
-        polls = await read_polls(self._store)
-        if polls.stage != "open":
-            return []
-        self._known_lanes = polls.lanes
-        full, width = polls.lanes >= LANES_MAX, self._store.traits.calls_in_flight
+        """At least one lane, unless the election is closed."""
+        polls, is_crowded = await read_polls(self._store), False
+        while polls.stage == "open":
+            self._known_lanes = polls.lanes
+            if (idle := await self._idle_lanes(polls.lanes)) != []:
+                return idle or []
+            wanted = min(self._seekers, _TAKEN_AT_ONCE_MAX)
+            # All gateways would take turns at this one item, which takes a large fleet seconds when it meets
+            # a sudden load. So whoever has met a rival here adds lanes for the others too.
+            spare = int(polls.lanes * _SPARE_SHARE) if is_crowded else 0
+            more = range(polls.lanes, min(LANES_MAX, polls.lanes + wanted + spare))
+            polls, were_added = await add_lanes(self._store, polls, len(more))
+            if were_added:
+                return [Lane(number, 0) for number in more[:wanted]]
+            is_crowded = True
+        return []
+
+    async def _idle_lanes(self, lanes: int) -> list[Lane] | None:
+        """Some that nobody seems to use, or None if a lane is sealed."""
+        full, width = lanes >= LANES_MAX, self._store.traits.calls_in_flight
         others = [
             number
-            for number in range(polls.lanes)
+            for number in range(lanes)
             if number not in self._held and (full or self._avoid_until.get(number, 0) <= time.time())
         ]
         random.shuffle(others)
         for numbers in chunks(others, width):
-            heads = await fan_out(partial(journal.read_head, self._store), numbers, width)
+            heads, idle = await fan_out(partial(journal.read_head, self._store), numbers, width), []
             for number, (slot, last) in zip(numbers, heads, strict=True):
                 if last == journal.SEAL:
-                    return []
+                    return None
                 if full or last is None or time.time() - journal.Entry(last).time > _IDLE_AFTER_S:
-                    return [Lane(number, slot.number)]
-                self._avoid_until[number] = time.time() + _AVOID_BUSY_S
-        # Several at once for a sudden load, since all gateways take turns at this one item.
-        more = max(1, min(self._seekers, _ADDED_AT_ONCE_MAX, LANES_MAX - polls.lanes))
-        polls = await change_polls(self._store, partial(_with_more_lanes, more))
-        return [Lane(polls.lanes - n, 0) for n in range(1, more + 1)] if polls.stage == "open" else []
-
-
-def _with_more_lanes(more: int, polls: Polls) -> Polls:
-    # `close` seals the lanes that it finds, so none may be added after it.
-    return msgspec.structs.replace(polls, lanes=polls.lanes + more) if polls.stage == "open" else polls
+                    idle.append(Lane(number, slot.number))
+                else:
+                    self._avoid_until[number] = time.time() + _AVOID_BUSY_S
+            if idle:
+                return idle[: min(self._seekers, _TAKEN_AT_ONCE_MAX)]
+        return []
