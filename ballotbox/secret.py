@@ -16,9 +16,8 @@ _ANONYMOUS = "x"  # No hex digit.
 Receipt = NewType("Receipt", str)  # The hash of a voter's id. The voter keeps it.
 Pseudonym = NewType("Pseudonym", str)  # The hash of a receipt. The table keeps it.
 LinkTag = NewType("LinkTag", str)  # Another hash of a receipt, for the list of replaced links.
-ResendMark = NewType(
-    "ResendMark", str
-)  # Equal for two copies of one request, and empty without a request_id.
+# Equal for two copies of one request, and empty without a request_id.
+ResendMark = NewType("ResendMark", str)
 
 
 def is_anonymous(pseudonym: Pseudonym) -> bool:

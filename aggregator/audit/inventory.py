@@ -1,6 +1,4 @@
-"""Checks that no entry, seal, epoch or voter's ballot is missing from its series, and that no item is
-foreign.
-"""
+"""Checks that no entry, seal, epoch or voter's ballot is missing from its series, and no item is foreign."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -16,8 +16,7 @@ BATCH_VOTES_MAX = 10_000
 
 
 class Vote(msgspec.Struct, gc=False, omit_defaults=True, forbid_unknown_fields=True):
-    """What a client sends for one ballot. A voter token fixes who votes and where, so it needs only the
-    choice.
+    """What a client sends for one ballot. A voter token fixes who votes and where, so needs only choices.
 
     This is the form for an election with US places. `VoteForms` has it with another election's fields.
     """
@@ -94,9 +93,8 @@ class Resends(msgspec.Struct, omit_defaults=True):
     """For each vote, whether this very request is stored already."""
 
     stored: list[bool]
-    differing: list[
-        int
-    ] = []  # The positions of anonymous ballots whose row is stored, but not by this request.
+    # The positions of anonymous ballots whose row is stored, but not by this request.
+    differing: list[int] = []
 
 
 class BatchName(msgspec.Struct, forbid_unknown_fields=True):

@@ -3,8 +3,7 @@
 Where every voter has the same contests, `choices` can be decoded into a struct with a field for each contest.
 A field's type is an enum whose values are the candidates' ids, and whose members are strings that hold the
 packed marks. So joining a struct's fields gives the packed ballot. Every member comes from `Layout`, so no
-rule is written twice. JSON that does not fit, such as a name in place of an id, is decoded into a dict
-instead.
+rule is written twice. JSON that does not fit, such as a name in place of an id, goes into a dict.
 """
 
 from enum import Enum

@@ -51,8 +51,7 @@ class Log:
         found = await store.items(Query(keys.LOG, span))
         sequences = [int(keys.sort_key_of(key)) for key in found]
         if sequences != list(range(start, start + len(found))):
-            # A query can pass an entry just before it is written, and see the next. A second one cannot miss
-            # it.
+            # A query can pass an entry just before it is written, and see the next. A second query cannot.
             found = await store.items(Query(keys.LOG, (span[0], keys.numbered(sequences[-1]))))
         for key, value in found.items():
             if (sequence := int(keys.sort_key_of(key))) >= self._next:

@@ -3,9 +3,11 @@
 A ballot is stored three times, and is kept if what is left says both who voted and how:
 
 - Its line in a journal entry is enough. A line of format 1 is not, since it does not say who voted: keeping
-it alone would let that voter vote a second time. - Its voter item and its vote item are enough together. -
-Its voter item alone is enough only where a ballot is a single mark. - Its vote item alone is enough only
-where a voter has one ballot. It lacks the resend mark, without which a resend would be counted beside it.
+  it alone would let that voter vote a second time.
+- Its voter item and its vote item are enough together.
+- Its voter item alone is enough only where a ballot is a single mark.
+- Its vote item alone is enough only where a voter has one ballot. It lacks the resend mark, without which a
+  resend would be counted beside it.
 """
 
 from collections import Counter, defaultdict

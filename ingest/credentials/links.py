@@ -15,8 +15,7 @@ from tallyroom_kit.errors import Invalid, TallyroomError
 
 log = logging.getLogger(__name__)
 # A replaced link must stop within five seconds, also on a gateway that cannot reach the table. So a request
-# passes only on a read of the list that began no longer than this before it came, however long that read
-# took.
+# passes only on a read of the list that began no longer than this before it came, however slow that read was.
 _TRUST_S = 4.5
 _REREAD_S = 1.5
 _WAIT_S = 3

@@ -15,8 +15,7 @@ from tallyroom_kit.errors import Invalid
 from tallyroom_kit.sheets import Sheet
 
 ROWS_AT_ONCE = 2000
-# Region, locality, ZIP and districts as they were typed, joined by NUL: one text is quicker to look up than
-# four.
+# Region, locality, ZIP and districts as typed, joined by NUL: one text is quicker to look up than four.
 Address = str
 
 

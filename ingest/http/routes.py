@@ -19,7 +19,7 @@ from ingest.http.bodies import VOTE_BYTES_MAX, Bodies, VoteDecoder
 from ingest.http.look_ups import LookUpRoutes
 from ingest.pipeline.anonymous_rows import compare_with_stored
 from ingest.pipeline.gathering import Gathering
-from ingest.pipeline.intake import CLOSED, Intake, with_rejections
+from ingest.pipeline.intake import POLLS_CLOSED, Intake, with_rejections
 from ingest.pipeline.senders import Station
 from tallyroom_kit.errors import Invalid
 from tallyroom_kit.quick_json import QuickJson
@@ -111,7 +111,7 @@ class VoteRoutes:
                 "invalid_json", 'the body must be {"name": "...", "content": "64 hex digits"}'
             ) from None
         if not self._may_write():
-            raise Invalid("closed", str(CLOSED.detail))
+            raise Invalid("closed", str(POLLS_CLOSED.detail))
         first = await claim_content(self._store, self._keyring, clean_text("name", batch.name), batch.content)
         return json_response(BatchName(first, batch.content))
 
@@ -128,6 +128,6 @@ class VoteRoutes:
         results = with_rejections(with_rejections(results, doubted), misshapen)
         statuses = [result.status for result in results]
         accepted, repeats = statuses.count("accepted"), statuses.count("already_voted")
-        if not (accepted or repeats) and CLOSED in results:
-            raise Invalid("closed", str(CLOSED.detail))
+        if not (accepted or repeats) and POLLS_CLOSED in results:
+            raise Invalid("closed", str(POLLS_CLOSED.detail))
         return json_response(BatchResult(accepted, repeats, len(results) - accepted - repeats, results))

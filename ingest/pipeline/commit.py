@@ -8,8 +8,7 @@ that same slot, so a commit either comes before the seal and is counted, or fail
 The hard case is an attempt whose reply is lost: it may have been written, or may still be. Its ballots are
 simply sent again, to the same slot of the same lane. Each attempt has a nonce, which its voter items carry.
 If the next attempt meets a voter item with one of the ballot's own nonces, the earlier attempt won, and the
-ballot is accepted. Until that is known the ballot is never answered with "closed", which would mean "not
-stored".
+ballot is accepted. Until that is known the ballot is never answered "closed", which means "not stored".
 """
 
 import itertools
@@ -201,8 +200,7 @@ class Committer:
         for position, (voter, mark) in enumerate(zip(batch.pseudonyms, batch.resend_marks, strict=True)):
             stored = self._known.marks(voter)
             if voter in attempt.unsure_nonces and mark in stored:
-                # Only the table has the nonce, which tells this ballot's own earlier attempt from another
-                # copy's.
+                # Only the table has the nonce, which tells this ballot's earlier attempt from another copy.
                 stored = stored[: stored.index(mark)]
             if stored:
                 attempt.verdicts[position] = judged(mark, stored, self._allowed) or Verdict("pending", stored)

@@ -22,8 +22,8 @@ from tallyroom_kit.errors import Invalid
 
 T = TypeVar("T")
 ALREADY_VOTED = Result("already_voted", detail="this voter has already voted, and the first vote stands")
-CLOSED = Result("rejected", error="closed", detail="the polls have closed")
-UNKNOWN = Result(
+POLLS_CLOSED = Result("rejected", error="closed", detail="the polls have closed")
+FATE_UNKNOWN = Result(
     "rejected", error="unavailable", detail="it is not known whether this was stored: send it again"
 )
 _NONE_LEFT = Result("already_voted", remaining=0, detail="this voter has cast every ballot that is allowed")
@@ -73,15 +73,15 @@ class Intake:
     def cast_each(
         self, votes: list[Vote], station: Station, may_write: bool, take_look_alikes: bool = False
     ) -> Awaitable[list[Result]]:
-        """Like `cast`, for votes that are answered one by one: one of unknown fate gets `UNKNOWN`."""
+        """Like `cast`, for votes that are answered one by one: one of unknown fate gets `FATE_UNKNOWN`."""
         check = partial(self.checker.from_station, station=station, take_look_alikes=take_look_alikes)
         batch, errors = checked(check, votes)
         look_alikes = {at: votes[at] for at, error in errors.items() if isinstance(error, LookAlike)}
-        return self._decide(batch, errors, may_write, look_alikes, station)
+        return self._submit_and_wait(batch, errors, may_write, look_alikes, station)
 
     def cast_for_voters(self, sent: list[tuple[Vote, Voter]], may_write: bool) -> Awaitable[list[Result]]:
         """Like `cast_each`, for votes that each come with their own voter's credential."""
-        return self._decide(*checked(self.checker.from_voters, sent), may_write, {}, None)
+        return self._submit_and_wait(*checked(self.checker.from_voters, sent), may_write, {}, None)
 
     def submit(self, batch: CheckedBatch, may_write: bool) -> Ticket:
         try:
@@ -92,7 +92,7 @@ class Intake:
             self.meter.votes["unavailable"] += len(batch)
             raise
 
-    async def _decide(
+    async def _submit_and_wait(
         self,
         batch: CheckedBatch,
         errors: dict[int, Invalid],
@@ -130,13 +130,15 @@ class Intake:
             case "changed":
                 return _CHANGED
             case "closed":
-                return CLOSED
-        return UNKNOWN
+                return POLLS_CLOSED
+        return FATE_UNKNOWN
 
     def _count(self, result: Result) -> Result:
         """The committer has counted those that were accepted."""
         if result.resent or result.status != "accepted":
-            outcome = "unavailable" if result is UNKNOWN else "resent" if result.resent else result.status
+            outcome = (
+                "unavailable" if result is FATE_UNKNOWN else "resent" if result.resent else result.status
+            )
             self.meter.votes[outcome] += 1
         return result
 
@@ -150,7 +152,9 @@ class Intake:
         results = _all_known(list(map(self._result, batch.receipts, ticket.verdicts)))
         numbers = (number for position, number in enumerate(votes) if position not in errors)
         return {
-            number: result for number, result in zip(numbers, results, strict=True) if result is not CLOSED
+            number: result
+            for number, result in zip(numbers, results, strict=True)
+            if result is not POLLS_CLOSED
         }
 
     async def stored_before(self, votes: list[Vote], station: Station) -> list[bool]:
@@ -166,6 +170,6 @@ class Intake:
 
 
 def _all_known(results: list[Result]) -> list[Result]:
-    if any(map(is_, results, repeat(UNKNOWN))):
-        raise Invalid("unavailable", str(UNKNOWN.detail))
+    if any(map(is_, results, repeat(FATE_UNKNOWN))):
+        raise Invalid("unavailable", str(FATE_UNKNOWN.detail))
     return results

@@ -46,8 +46,7 @@ class KnownVoters:
     async def later_ballots(
         self, seen: dict[Pseudonym, int], found: dict[Key, str] | None = None
     ) -> tuple[dict[Pseudonym, list[VoterRecord]], set[Pseudonym]]:
-        """Each voter's whole ballots after the number already seen, and the voters with one that is not whole
-        yet.
+        """Each voter's whole ballots after the number already seen, and the voters with one just landing.
 
         `found` has the items of the next slots if a refusal has brought them, which saves the first read.
         """

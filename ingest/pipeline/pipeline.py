@@ -77,10 +77,10 @@ class _Part(msgspec.Struct, gc=False):
 
 class Pipeline:
     def __init__(
-        self, decide: Callable[[Attempt], Awaitable[None]], traits: Traits, ballots_allowed: int
+        self, try_to_store: Callable[[Attempt], Awaitable[None]], traits: Traits, ballots_allowed: int
     ) -> None:
-        """`decide` makes one attempt, and sets the verdicts that it can."""
-        self._decide = decide
+        """`try_to_store` is a `Committer`'s. It makes one attempt, and sets the verdicts that it can."""
+        self._try_to_store = try_to_store
         self._traits = traits
         self._ballots_allowed = ballots_allowed
         self._loop = asyncio.get_running_loop()
@@ -123,7 +123,7 @@ class Pipeline:
         }
         attempt, began = Attempt(batch, [PENDING] * len(batch), unsure), self._loop.time()
         try:
-            await self._decide(attempt)
+            await self._try_to_store(attempt)
         except TallyroomError as error:
             log.warning("commit failed", extra={"cause": str(error), "votes": len(batch)})
         except Exception:

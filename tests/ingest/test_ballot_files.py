@@ -38,10 +38,10 @@ candidates = [{ id = "ana", name = "Ana A" }, { id = "ben", name = "Ben" }, { id
 CHOICES = {"mayor": ["cy", "bo"], "council": ["ana", "ben"]}
 
 
-async def read(tmp_path, content, *named, batch=None):
+async def read(tmp_path, content, *named, batch=None, election_file=CLUB):
     """Each row's choices, or why it was refused."""
     (path := tmp_path / "ballots").write_bytes(content if isinstance(content, bytes) else content.encode())
-    source = Source(str(path), "utf-8", ballot_columns(definition := defined(CLUB), named, []))
+    source = Source(str(path), "utf-8", ballot_columns(definition := defined(election_file), named, []))
     with open_ballot_sheet(source, definition, None, batch) as sheet:
         [ballots] = [ballots async for ballots in sheet.read()]
     return [one.choices for one in ballots.votes] + [result.detail for _, result in sorted(ballots.refused)]
@@ -63,6 +63,24 @@ async def read(tmp_path, content, *named, batch=None):
 )
 async def test_every_layout_gives_the_same_ballot(tmp_path, content, named):
     assert await read(tmp_path, content, *named) == [CHOICES]
+
+
+@pytest.mark.parametrize(
+    ("ranks", "cells", "counted"),
+    [
+        ("", "bo,bo,bo,bo", "bo"),
+        ("", "cy,,bo,di", ["cy", "bo", "di"]),
+        ("", "cy,bo,di,UWI", ["cy", "bo", "di"]),
+        ("ranks = 2", "cy,,cy,bo", ["cy", "bo"]),
+        ("ranks = 2", "cy,bo,di,", "overvote"),
+    ],
+)
+async def test_spare_rank_columns_do_not_spoil_a_ranking(tmp_path, ranks, cells, counted):
+    election_file = CLUB.replace("skipped_ranks_max = 0", ranks)
+    content = f"voter_id,council,mayor,mayor,mayor,mayor\nv,ana,{cells}\n"
+    assert await read(tmp_path, content, election_file=election_file) == [
+        {"mayor": counted, "council": "ana"}
+    ]
 
 
 async def test_marks_as_paper_has_them(tmp_path):

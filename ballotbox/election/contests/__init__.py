@@ -1,7 +1,6 @@
 """The kinds of contest. Each is one module of pure functions, which `Kind` lists.
 
-To add a kind, write its module, add it to `KINDS` and to `Contest.method`, and give the two pages a way to
-show it. Checking, storing and counting marks need no change.
+docs/architecture.md has the steps for adding one.
 """
 
 from collections.abc import Sequence
@@ -26,7 +25,7 @@ class Kind(Protocol):
         """The marks as they are stored, or `Invalid`. Two choices that mean the same pack the same."""
 
     def counted_slots(self, contest: Contest) -> int:
-        """How many of the packed marks, from the first on, the counters count."""
+        """How many of the packed marks, from the first on, the counters count. It must be `seats`."""
 
     def decide(self, contest: Contest, returns: Returns) -> Decision: ...
 

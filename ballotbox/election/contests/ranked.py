@@ -33,14 +33,16 @@ def counted_slots(contest: Contest) -> int:
 
 
 def pack(contest: Contest, marks: Sequence[Mark], on_paper: bool) -> list[Mark]:
-    """The order in which the ballot will count: no gaps, no repeats, and nothing after the point where it
-    ends.
+    """The order in which the ballot will count: no gaps, no repeats, and nothing after its end.
 
     All write-ins count as one candidate, so only the first is kept.
     """
-    if len(marks) > (contest.ranks or 1):
-        raise too_many(contest, contest.ranks or 1)
-    without_repeats(contest, [mark for mark in marks if mark.is_vote], on_paper)
+    votes = without_repeats(contest, [mark for mark in marks if mark.is_vote], on_paper)
+    # Paper may have more rows than there are candidates, as when all contests are printed alike. Where every
+    # candidate may be ranked, a mark that does not fit is the last of a full order, and could never count.
+    ranks = contest.ranks or 1
+    if len(votes) > ranks and not (on_paper and ranks >= len(contest.candidates)):
+        raise too_many(contest, ranks)
     order: dict[int, Mark] = {}
     skipped, overvoted = 0, False
     for mark in marks:
@@ -52,7 +54,7 @@ def pack(contest: Contest, marks: Sequence[Mark], on_paper: bool) -> list[Mark]:
             break
         if mark.is_vote:
             order.setdefault(mark.option, mark)
-    packed = list(order.values()) or [OVERVOTED] * overvoted
+    packed = list(order.values())[: slots(contest)] or [OVERVOTED] * overvoted
     return packed + [NO_MARK] * (slots(contest) - len(packed))
 
 
