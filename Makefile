@@ -22,7 +22,7 @@ demo: $(READY)
 
 test: $(READY)
 	$(COMPILE)
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 smoke: demo
 	$(BIN)/pytest --quiet --numprocesses 2 tests/tallyroom/test_openapi.py tests/test_docs.py tests/ballotbox/test_table.py

@@ -3,6 +3,7 @@ import os
 import pytest
 
 from loadtest.rig import Rig, emulator, emulator_settings
+from tests import forked
 
 ENGINES = ["embedded", "dynamodb"]
 
@@ -14,6 +15,13 @@ def no_real_aws(monkeypatch):
         monkeypatch.delenv(name)
     for name, value in emulator_settings("http://127.0.0.1:9").items():
         monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quick_commands():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Rig, "attempt", forked.attempt)
+        yield
 
 
 @pytest.fixture(scope="session")

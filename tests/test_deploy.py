@@ -248,6 +248,7 @@ def test_an_election_runs_with_each_role_under_its_own_policy(deployed, guard, r
 
 
 MEETING = """
+opens_at = "on_command"
 name = "Annual meeting"
 votes_per_voter = 2
 results = "live"
@@ -274,11 +275,12 @@ def test_so_does_an_election_with_many_contests_and_no_regions(deployed, guard, 
 
     (deployed.folder / "election.toml").write_text(MEETING)
     run_as("operator", "init election.toml")
+    run_as("operator", "open")
     key = run_as("operator", "key create station").strip()
     with deployed.serve("--no-fold", env=deployed.env | {"AWS_ACCESS_KEY_ID": "gateway"}) as (url, *_):
         for sent, status in [
             (ballot("1", "cy", "di"), 201),
-            (ballot("2", "cy"), 201),
+            (ballot("2", "di"), 201),
             (ballot("3", "di"), 409),
         ]:
             assert call(url, "/v1/votes", sent, key).status == status, guard.denied
@@ -286,9 +288,10 @@ def test_so_does_an_election_with_many_contests_and_no_regions(deployed, guard, 
         eventually(lambda: guard.denied or call(url, "/v1/results").json["total"] == 2)
         reader_key = run_as("operator", "key create desk --reader").strip()
         assert call(url, "/v1/tally?by=precinct", key=reader_key).json.get("total") == 2, guard.denied
-    for line in ["close", "fold --rebuild"]:
+    for line in ["close", "lot mayor di", "fold --rebuild"]:
         run_as("operator", line)
     assert json.loads(run_as("reader", "tally --format json"))["contests"]["mayor"]["winners"] == ["cy"]
+    assert "Jo Specimen" in run_as("reader", "write-ins council")
     run_as("reader", "export")
     run_as("auditor", "audit")
     assert guard.denied == []

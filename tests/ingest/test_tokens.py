@@ -146,8 +146,8 @@ def test_a_replaced_link_stops_and_the_voter_still_has_one_vote(rig):
         sent = (old, second["token"], third["token"], third["token"], other)
         statuses = [call(server.url, "/v1/votes", {"candidate": "bob"}, token).status for token in sent]
         assert statuses == [401, 401, 201, 409, 201]
-        log = call(server.url, "/v1/log").body.decode()
-        assert (log.count("reissue"), "ann-1" in log.lower()) == (2, False)
+        eventually(lambda: call(server.url, "/v1/log").body.count(b"reissue") == 2)
+        assert b"ann-1" not in call(server.url, "/v1/log").body.lower()
     rig.run("recover", "--yes")
     assert [row["token"] for row in tokens(rig, roll)] == [third["token"], other]
 

@@ -22,7 +22,7 @@ def test_the_planned_fleet_and_table_hold_200000_votes_a_second(populations):
     # The plan is for the peak. On the way up, commits are not full and cost more for each vote.
     at_peak = sum(sum(outcome.writes[second]) for second in range(NATIONAL.ramp_s, outcome.end_s))
     assert at_peak / (200_000 * NATIONAL.seconds) == pytest.approx(planned.units.write, abs=0.1)
-    assert outcome.lanes == pytest.approx(planned.lanes, rel=0.5)
+    assert planned.lanes <= outcome.lanes < 2 * planned.lanes  # Some are spare, and some were given up.
     assert outcome.board_lag_s == pytest.approx(planned.fold.lag_s, rel=0.5)
     assert 0 < len(outcome.shards) < 0.01 * 2 * len(populations)
     assert max(got for got, _ in outcome.shards.values()) <= 20

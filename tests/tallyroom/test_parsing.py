@@ -35,13 +35,13 @@ def test_a_command_without_a_store_ignores_one_before_its_name():
 @pytest.mark.parametrize("text", ["None", "null", "007", "true", "-", "-12", "", '["a"]', "a,b", "@a", "key"])
 def test_text_stays_as_typed(text):
     assert given("voter", text) == {"voter_id": text}
-    assert given("tally", "--city", text) == {"city": text}
+    assert given("tally", "--city", text)["where"].city == text
     assert list(given("tokens", "--ignore", text, "roll.csv")["ignore"]) == [text]
 
 
 def test_text_may_look_like_an_option():
     assert given("voter", "--", "--help") == {"voter_id": "--help"}
-    assert given("tally", "--city=-h") == {"city": "-h"}
+    assert given("tally", "--city=-h")["where"].city == "-h"
 
 
 @pytest.mark.parametrize(
