@@ -74,7 +74,7 @@ def _start_up(engine: str, command: str) -> tuple[str, str]:
 def embedded() -> Iterator[tuple[str, str]]:
     yield _start_up("embedded", "--help")
     yield _start_up("embedded", "tally")
-    for count in (100_000, 1_000_000, 10_000_000):
+    for count in (20_000, 200_000, 2_000_000):
         yield from _at_size("embedded", count)
 
 

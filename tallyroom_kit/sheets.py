@@ -10,6 +10,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from operator import itemgetter
 from pathlib import Path
 from typing import IO, TextIO
@@ -23,6 +24,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 _FOOTER = re.compile(r"\s*(?:(?:grand |sub)?totals?|sum|count|end of)(?:[\s:]|$)", re.IGNORECASE)
 _TITLES_WATCHED_MAX = 8
 _CELLS_A_BLOCK_MAX = 200_000
+_ROWS_A_WRITE = 1000
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _GZIP, _ZIP = b"\x1f\x8b", (b"PK\x03\x04", b"PK\x05\x06")
 _UNREAD_KINDS: dict[bytes | tuple[bytes, ...], str] = {
@@ -140,7 +142,7 @@ class Sheet:
         for block in self._grid.blocks(len(self.header), self._cells_needed):
             rows = list(map(itemgetter(1), block))
             none_is_empty = all(rows) and all(map(str.strip, map(itemgetter(0), rows)))
-            is_usual = none_is_empty and not may_have_header("\0".join(map("\0".join, rows)))
+            is_usual = none_is_empty and not may_have_header("\0".join(filter(None, itertools.chain(*rows))))
             yield block if is_usual else filter(is_kept, block)
 
     def _repeats_header(self, line: int, cells: list[str]) -> bool:
@@ -276,9 +278,16 @@ def _text_cell(cell: object) -> object:
     return f"'{cell}" if cell.lstrip().startswith(_FORMULA_STARTS) else cell
 
 
+_remembered_text_cell = lru_cache(maxsize=1 << 14, typed=True)(_text_cell)
+
+
 def write_rows(out: TextIO, rows: Iterable[Iterable[object]]) -> None:
     """No cell can run as a formula or command a terminal. `plain_cell` undoes the mark."""
-    csv.writer(out, lineterminator="\n").writerows(map(_text_cell, row) for row in rows)
+    safe_rows = (map(_remembered_text_cell, row) for row in rows)
+    # Many rows to a write, since `out` may be unbuffered.
+    while some := list(itertools.islice(safe_rows, _ROWS_A_WRITE)):
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(some)
+        out.write(text.getvalue())
 
 
 def csv_lines(columns: Sequence[Sequence[str]]) -> list[str]:

@@ -6,7 +6,6 @@ figure is a sum of whole groups, so no subtraction gives anything smaller than a
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
 from typing import NamedTuple
 
 from ballotbox.election.contests.contest import Figures
@@ -31,7 +30,8 @@ def is_small(figures: Figures) -> bool:
 
 
 def summed(parts: Iterable[Figures]) -> Figures:
-    return reduce(Figures.plus, parts)
+    candidates, *others = zip(*parts, strict=True)
+    return Figures(list(map(sum, zip(*candidates, strict=True))), *map(sum, others))
 
 
 def merged(places: dict[str, Figures], guests: dict[str, Figures] | None = None) -> list[Group]:

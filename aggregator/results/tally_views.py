@@ -1,6 +1,7 @@
 """A tally as CSV or as tables for people. These are the operator's, so no place is merged."""
 
 from collections.abc import Iterator
+from itertools import compress
 from typing import NamedTuple
 
 from aggregator.results.figures import SHARE_BASE, leaders_of, other_marks, percent
@@ -46,7 +47,7 @@ def tally_rows(result: DecidedTally, by: Grouping) -> Iterator[list[object]]:
     for view in _views(result, by):
         for place, number, line in view.csv_lines():
             cells = [*place[:2], view.contest.id, line.mark, line.votes, line.name, *line[3:], status, number]
-            yield [cell for column, cell in zip(header, cells, strict=True) if column]
+            yield list(compress(cells, header))
 
 
 def tally_blocks(result: DecidedTally, by: Grouping) -> Iterator[Text | Table]:

@@ -29,6 +29,7 @@ Lead = NewType("Lead", str)
 Choices = Mapping[str, str | list[str]]
 
 NO_DISTRICTS = Districts("")
+_EVERYWHERE = ""  # No district has this name.
 _NOT_ON_BALLOT = Lead("(none)")
 _SIGNS = {UNDERVOTE: Lead("(undervote)"), OVERVOTE: Lead("(overvote)"), WRITE_IN: Lead("(write-in)")}
 
@@ -87,6 +88,10 @@ class Layout:
         self.widths = [contests[section.contest].options for section in self.sections]
         named = (name for contest in contests for name in (*contest.districts, *contest.electors))
         self.districts = list(dict.fromkeys(name for name in named if name not in places.regions))
+        self._contests_of: dict[str, list[int]] = {}  # By district or region.
+        for position, contest in enumerate(contests):
+            for area in contest.districts or [_EVERYWHERE]:
+                self._contests_of.setdefault(area, []).append(position)
         self._district_numbers = {name_key(name): number for number, name in enumerate(self.districts)}
         self._elector_districts = {section.district for section in self.sections}
         self._region_codes = {name_key(code) for code in places.regions}
@@ -96,6 +101,7 @@ class Layout:
         self.lead_options = {lead: option for option, lead in enumerate(self.leads)}
         self.is_plain = len(self.sections) == 1 and kind_of(contests[0]).slots(contests[0]) == 1
         self.style = lru_cache(maxsize=1 << 14)(self._style)
+        self._remembered_districts = lru_cache(maxsize=1 << 14)(self._districts)
         self._usual = [
             [
                 _UsualChoices(partial(self._pack_contest, position, on_paper=on_paper))
@@ -114,6 +120,9 @@ class Layout:
         """A district in which nothing is contested is left out: rolls list the same ones every year."""
         if len(names) > DISTRICTS_A_VOTER_MAX:
             raise Invalid("invalid_field", f"a voter has at most {DISTRICTS_A_VOTER_MAX} districts")
+        return self._remembered_districts(region, *names)
+
+    def _districts(self, region: str, *names: str) -> Districts:
         numbers = set()
         for name in names:
             key = name_key(name := clean_text("a district", name))
@@ -139,9 +148,11 @@ class Layout:
 
     def _style(self, region: str, districts: Districts) -> Style:
         homes, spans, length = {region, *self.district_names(districts)}, {}, 0
-        for position, contest in enumerate(self.contests):
-            if not contest.districts or not homes.isdisjoint(contest.districts):
-                spans[position] = slice(length, length := length + kind_of(contest).slots(contest))
+        for position in sorted(
+            {at for home in (_EVERYWHERE, *homes) for at in self._contests_of.get(home, ())}
+        ):
+            contest = self.contests[position]
+            spans[position] = slice(length, length := length + kind_of(contest).slots(contest))
         if len(spans) > CONTESTS_A_BALLOT_MAX:
             raise Invalid("invalid_field", f"these districts give over {CONTESTS_A_BALLOT_MAX} contests")
         sections = [*spans]

@@ -1,6 +1,7 @@
 """The marks in a ballot file's contest columns, as the choices of a vote."""
 
 from functools import partial
+from itertools import compress
 
 from ballotbox.election.contests import kind_of
 from ballotbox.election.contests.contest import Contest
@@ -59,9 +60,14 @@ class ContestColumns:
         ballots: list[dict[str, Choice]] = [{} for _ in block.rows]
         for contest_id, known in self._choices.items():
             columns = [block.columns[position] for position in self._positions[contest_id]]
-            if any(map(any, columns)):
-                choices = block.each(known.__getitem__, list(zip(*columns, strict=True)), None)
-                for ballot, choice in zip(ballots, choices, strict=True):
-                    if choice is not None:
-                        ballot[contest_id] = choice
+            # In a county's file, most contests are on few of the ballots.
+            filled = columns[0] if len(columns) == 1 else list(map(any, zip(*columns, strict=True)))
+            rows = list(compress(range(len(ballots)), filled))
+            cells = zip(*(map(column.__getitem__, rows) for column in columns), strict=True)
+            for row, typed in zip(rows, cells, strict=True):
+                try:
+                    if (choice := known[typed]) is not None:
+                        ballots[row][contest_id] = choice
+                except Invalid as error:
+                    block.errors.setdefault(row, error.with_traceback(None))
         return ballots
