@@ -13,7 +13,7 @@ from collections import Counter
 
 from ballotbox.records.votes import Partition
 
-SHARDS_MAX = 512
+SHARDS_MAX = 4096  # In an election without places, one key may take half of all the votes.
 VOTES_PER_KEY = 500  # A second, from all gateways together, if nothing shares the key's physical partition.
 # Shards for each key's worth of votes. Among thousands of physical partitions some get several busy shards by
 # chance, and a large fleet is slow to learn that from throttles, since each reaches only one of its gateways.

@@ -1,4 +1,4 @@
-"""What the release of format 1 stored opens whole, and goes on."""
+"""What a release stored opens whole, and goes on."""
 
 import asyncio
 import json
@@ -14,6 +14,7 @@ from ballotbox.records import keys
 from ballotbox.records.election import raise_format
 from ballotbox.records.journal import read_tail
 from ballotbox.records.polls import read_polls
+from tests import long_ballots
 from tests.frozen import thaw
 from tests.helpers import LIVE, call, open_store, refusal, vote
 
@@ -91,6 +92,22 @@ def test_a_released_election_is_still_final_and_public(embedded):
         assert (board["final"], board["candidates"]) == (True, {"alice": 626, "bob": 604, "carol": 1})
         assert call(server.url, "/v1/votes", vote("late"), facts["key"]).status == 403
     assert "Everything agrees (final" in embedded.run("audit")
+
+
+def test_a_crashed_store_of_format_2_keeps_its_ballots_links_and_checkpoint(embedded):
+    facts = thaw(embedded, "long")
+    assert long_ballots.marks_in(embedded.tally()["contests"]) == facts["marks"]
+    with embedded.serve() as server:
+
+        def status(body, credential="key"):
+            return call(server.url, "/v1/votes", body, facts[credential]).status
+
+        assert status(facts["sent"]) == 200
+        assert status(facts["sent"] | {"request_id": "a fourth"}) == 409
+        ballot = {"choices": {"council": ["cy"]}, "request_id": "first"}
+        assert (status(ballot, "replaced_token"), status(ballot, "token")) == (401, 201)
+    embedded.run("close")
+    assert "Recounted 151 votes" in embedded.run("audit", "--checkpoint", facts["checkpoint"])
 
 
 async def test_a_later_format_is_refused(embedded):
