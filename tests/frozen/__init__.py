@@ -1,8 +1,9 @@
 """Made-up elections exactly as a release wrote them. These files never change.
 
 `crashed` is a RocksDB directory whose processes were killed with votes still unfolded. `released` is one that
-was closed and released. `sharded` is the items of a DynamoDB table in which busy cities have shards. Those three
-are of format 1. `long` is a crashed directory of format 2, with every kind of contest. The JSON file of each has its secret, keys, tokens and true count.
+was closed and released. `sharded` is the items of a DynamoDB table in which busy cities have shards. Those
+three are of format 1. `long` is a crashed directory of format 2, with every kind of contest. The JSON file of
+each has its secret, keys, tokens and true count.
 """
 
 import gzip
