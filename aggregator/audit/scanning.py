@@ -1,14 +1,15 @@
 """One pass over every item, a page at a time."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
-from ballotbox.engines.table import Kind
+from ballotbox.engines.table import Kind, Page
 from ballotbox.records import keys
 from ballotbox.records.epochs import Epoch
 from ballotbox.records.keys import Key
 from ballotbox.records.kinds import by_kind
 from ballotbox.store import Store
-from tallyroom_kit.tasks import fan_out
+from tallyroom_kit.tasks import together
 
 Taker = Callable[[Kind, list[Key], list[str]], Awaitable[None]]  # Is given some keys, and their values.
 Progress = Callable[[int], Callable[[int], None]]  # Given the items expected, returns the way to report some.
@@ -16,6 +17,7 @@ Difference = tuple[str, str]  # What differs, and how.
 # What the codecs raise for a key or a value that Tallyroom did not write.
 UNREADABLE = ValueError, LookupError, ArithmeticError
 _NAMED_MAX = 100
+_PAGES_AHEAD = 2
 
 
 def items_expected(done: Epoch) -> int:
@@ -24,13 +26,23 @@ def items_expected(done: Epoch) -> int:
 
 async def scan_items(store: Store, takers: Sequence[Taker], advance: Callable[[int], None]) -> None:
     async def scan(segment: int) -> None:
+        # Through a queue, so that the table is already finding the next page while this one is checked.
+        pages: asyncio.Queue[Page | None] = asyncio.Queue(_PAGES_AHEAD)
+        await together(read(segment, pages), check(pages))
+
+    async def read(segment: int, pages: asyncio.Queue[Page | None]) -> None:
         async for page in store.scan(segment):
+            await pages.put(page)
+        await pages.put(None)
+
+    async def check(pages: asyncio.Queue[Page | None]) -> None:
+        while page := await pages.get():
             for kind, items in by_kind(page).items():
                 for take in takers:
                     await take(kind, *items)
             advance(len(page.keys))
 
-    await fan_out(scan, range(store.traits.scan_segments), store.traits.scan_segments)
+    await together(*map(scan, range(store.traits.scan_segments)))
 
 
 class WrongItems(dict[str, str]):

@@ -23,7 +23,7 @@ import msgspec
 
 from ballotbox.engines.embedded.files import SNAPSHOT_PREFIX, SOCKET_NAME, is_store
 from ballotbox.engines.embedded.keeper import Keeper
-from ballotbox.engines.embedded.wire import LENGTH, frame
+from ballotbox.engines.embedded.wire import LENGTH, frame, widen
 from tallyroom_kit.errors import TallyroomError
 from tallyroom_kit.limits import allow_many_open_files
 
@@ -41,6 +41,7 @@ class Host:
     def welcome(self, client: socket.socket) -> None:
         with self._turn:
             self._clients += 1
+        widen(client)
         threading.Thread(target=self._serve, args=(client,)).start()
 
     def _serve(self, client: socket.socket) -> None:

@@ -1,7 +1,6 @@
 """A client's connection to the host of a store. Starts a host when there is none, also after a crash."""
 
 import asyncio
-import contextlib
 import os
 import socket
 import subprocess
@@ -16,14 +15,13 @@ import msgspec
 
 from ballotbox.engines.embedded.files import SOCKET_NAME
 from ballotbox.engines.embedded.watermark import read_watermark
-from ballotbox.engines.embedded.wire import FAILURES, LENGTH, frame
+from ballotbox.engines.embedded.wire import FAILURES, LENGTH, frame, widen
 from ballotbox.engines.identity import Identity, replaced
 from tallyroom_kit.errors import TallyroomError, Unavailable
 
 _ANSWER_WAIT_S = 10
 _CLOSE_WAIT_S = 30
 _CALLS_WAITING_MAX = 10_000
-_SOCKET_BUFFER_BYTES = 4 << 20
 _SOCKET_PATH_BYTES_MAX = 100
 # For glibc: keep freed memory and use huge pages, which saves the host a tenth of its CPU time.
 _MALLOC_TUNING = ":".join(
@@ -141,8 +139,7 @@ class Link:
             ours.close()
             kind = Unavailable if isinstance(error, BlockingIOError) else TallyroomError
             raise kind(f"cannot open the store at {self.directory}: {error.strerror}") from None
-        with contextlib.suppress(OSError):  # Lets a whole commit leave at once, where the system allows it.
-            ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER_BYTES)
+        widen(ours)
         return ours
 
     def _start_host(self) -> socket.socket:

@@ -5,6 +5,8 @@ kind and its message. The sequence is RocksDB's number of the last write. The ho
 sure to stay, with the store's identity as the result.
 """
 
+import contextlib
+import socket
 import struct
 
 import msgspec
@@ -17,6 +19,13 @@ LENGTH = struct.Struct("<I")
 BETWEEN = b"\x1e"
 ABSENT = b"\x15"  # In place of the value of an item that does not exist.
 FAILURES = {kind.__name__: kind for kind in (Damaged, TallyroomError, Unavailable, WrongStore)}
+_SOCKET_BUFFER_BYTES = 4 << 20
+
+
+def widen(end: socket.socket) -> None:
+    """Lets a whole commit or page leave at once, where the system allows it, so that its sender can go on."""
+    with contextlib.suppress(OSError):
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER_BYTES)
 
 
 def frame(message: object) -> bytes:
