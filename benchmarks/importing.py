@@ -19,6 +19,7 @@ _COLUMNS = "voter_id text, candidate text, state text, city text, zip text"
 _DUCKDB = f"""
 import duckdb, time
 began, database = time.perf_counter(), duckdb.connect("votes.duckdb")
+database.execute("SET enable_progress_bar = false")
 database.execute("CREATE TABLE votes ({_COLUMNS}, PRIMARY KEY (voter_id))")
 database.execute("INSERT OR IGNORE INTO votes SELECT * FROM read_csv('rows.csv', all_varchar = true)")
 database.close()
