@@ -41,8 +41,8 @@ class _Stretch:
             async for page in store.pages(Query(lane_partition(lane), span, kind=Kind.ENTRY)):
                 digest = checkpoints.extended(digest, page.values)
                 for entry in map(Entry, page.values):
-                    self.ballots += len(entry.labels)
-                    self.unnamed += 0 if entry.names_voters else len(entry.labels)
+                    self.ballots += entry.size
+                    self.unnamed += 0 if entry.names_voters else entry.size
         self.lane_digests.append(digest)
 
 

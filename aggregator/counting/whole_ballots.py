@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from aggregator.counting.choices import ChoiceCounts
 from ballotbox.election.contests import kind_of
 from ballotbox.election.contests.contest import WRITE_IN
 from ballotbox.election.layout import NO_DISTRICTS, OPTION_ZERO, Layout, Packed
@@ -33,16 +34,18 @@ async def read_whole_ballots(
         for position in asked
         if kind_of(layout.contests[position]).NEEDS_WHOLE_BALLOTS
     }
-    on_every_ballot = not any(contest.districts for contest in layout.contests)
+    if not packed:
+        return {}
+    alike = None
+    if not any(contest.districts for contest in layout.contests):
+        style = layout.style("", NO_DISTRICTS)
+        alike = ChoiceCounts(style.length, {position: style.spans[position] for position in packed})
 
     def take_entry(entry: Entry) -> None:
-        marks = entry.marks
-        if on_every_ballot and all(marks):
-            for position, choices in packed.items():
-                span = layout.style("", NO_DISTRICTS).spans[position]
-                choices.update(marks if len(layout.contests) == 1 else [ballot[span] for ballot in marks])
+        if alike and alike.fits(entry.marks_as_lines, entry.size):
+            alike.add(entry.marks_as_lines)
             return
-        for label, districts, ballot in zip(entry.labels, entry.districts, marks, strict=True):
+        for label, districts, ballot in zip(entry.labels, entry.districts, entry.marks, strict=True):
             spans = layout.style(region_of(label), districts).spans
             for position in packed.keys() & spans:
                 lead = "" if ballot else chr(OPTION_ZERO + layout.lead_options[Destination.parse(label).lead])
@@ -53,9 +56,14 @@ async def read_whole_ballots(
             for entry in entries:
                 take_entry(entry)
 
-    if packed:
-        await read_between(store, [], ends, take)
-    return await compute(lambda: _as_options(packed))
+    def finish() -> WholeBallots:
+        for position, choices in alike.by_contest().items() if alike else ():
+            choices.update(packed[position])
+            packed[position] = choices
+        return _as_options(packed)
+
+    await read_between(store, [], ends, take)
+    return await compute(finish)
 
 
 def _as_options(packed: dict[int, Counter[str]]) -> WholeBallots:
