@@ -1,8 +1,8 @@
-"""Compares every ballot with the roll, which is kept on disk so that memory stays flat."""
+"""Compares every ballot with the roll, whose voters are kept on disk so that memory stays flat."""
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -14,28 +14,32 @@ from ballotbox.election.towns import town_key
 from ballotbox.engines.table import Kind
 from ballotbox.records import votes
 from ballotbox.records.keys import Key
-from ballotbox.records.votes import Destination, VoteKey
+from ballotbox.records.votes import Destination, Shard, VoteKey
 from ballotbox.secret import Pseudonym, is_anonymous
+from tallyroom_kit.blocks import Remembered
 from tallyroom_kit.text import name_key
 
 _EXAMPLES_MAX = 10
 
 
+# Region, locality, ZIP and districts. A part that the roll does not give is None, and is not compared.
+ListedAddress = tuple[str | None, str | None, str | None, Districts | None]
+_Row = tuple[int, int]  # Its line, and the number of its address.
+
+
 class Listed(NamedTuple):
-    """A row of the roll. A part that the roll does not give is None, and is not compared."""
+    """Some rows of the roll, in columns."""
 
-    pseudonym: Pseudonym
-    line: int
-    region: str | None
-    locality: str | None
-    zip: str | None
-    districts: Districts | None
+    pseudonyms: list[Pseudonym]
+    lines: list[int]
+    addresses: Sequence[ListedAddress]
 
 
-class _Ballot(NamedTuple):
-    pseudonym: Pseudonym
-    number: int
-    where: Destination
+class _Whereabouts(NamedTuple):
+    """Where a ballot was counted."""
+
+    region: str
+    town: str
     zip: str
     districts: Districts
 
@@ -59,18 +63,27 @@ class _Finding:
 class RollCheck:
     """Give `take` to the audit. A voter who is listed twice may have voted as either row has it."""
 
-    def __init__(self, rows: Iterable[Listed], places: Places) -> None:
-        self._town: Callable[[str], str] = (
-            town_key if places.is_us else name_key
-        )  # As `import --roll` compares.
+    def __init__(self, roll: Iterable[Listed], places: Places) -> None:
+        # Towns are compared as `import --roll` does.
+        self._town: Callable[[str], str] = town_key if places.is_us else name_key
+        self._whereabouts = Remembered(self._find_whereabouts)
         self._database = sqlite3.connect("")  # A temporary file without a name.
         self._database.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -65536;"
-            f"CREATE TABLE roll ({', '.join(Listed._fields)})"
+            "CREATE TABLE roll (pseudonym, line, address)"
         )
-        self._database.executemany("INSERT INTO roll VALUES (?, ?, ?, ?, ?, ?)", rows)
-        self._database.execute("CREATE INDEX by_pseudonym ON roll (pseudonym)")
-        self.listed: int = self._database.execute("SELECT count(DISTINCT pseudonym) FROM roll").fetchone()[0]
+        numbers: dict[ListedAddress, int] = {}
+        for pseudonyms, lines, addresses in roll:
+            numbered = [numbers.setdefault(address, len(numbers)) for address in addresses]
+            rows = zip(pseudonyms, lines, numbered, strict=True)
+            self._database.executemany("INSERT INTO roll VALUES (?, ?, ?)", rows)
+        self._addresses = [
+            (region, locality and self._town(locality), zip_code, districts)
+            for region, locality, zip_code, districts in numbers
+        ]
+        self._database.execute("CREATE INDEX by_pseudonym ON roll (pseudonym, line, address)")
+        voters = "SELECT count(*) FROM (SELECT 1 FROM roll GROUP BY pseudonym)"  # DISTINCT would sort again.
+        self.listed: int = self._database.execute(voters).fetchone()[0]
         self.voted = 0  # Voters on the roll.
         self.matching = 0  # This and the rest count ballots.
         self.anonymous = 0
@@ -82,31 +95,54 @@ class RollCheck:
     async def take(self, kind: Kind, keys: list[Key], values: list[str]) -> None:
         if kind != Kind.VOTE:
             return
-        ballots = list(_readable(keys, values))
-        wanted = msgspec.json.encode([ballot.pseudonym for ballot in ballots]).decode()
-        listed: defaultdict[Pseudonym, list[Listed]] = defaultdict(list)
-        query = "SELECT * FROM roll WHERE pseudonym IN (SELECT value FROM json_each(?))"
-        for row in map(Listed._make, self._database.execute(query, [wanted])):
-            listed[row.pseudonym].append(row)
-        for ballot in ballots:
-            self._judge(ballot, listed[ballot.pseudonym])
+        ballots = list(self._readable(keys, values))
+        wanted = msgspec.json.encode([pseudonym for pseudonym, _, _ in ballots]).decode()
+        listed: defaultdict[Pseudonym, list[_Row]] = defaultdict(list)
+        query = "SELECT * FROM roll WHERE pseudonym IN (SELECT value FROM json_each(?)) ORDER BY 1, 2"
+        for pseudonym, line, address in self._database.execute(query, [wanted]):
+            listed[pseudonym].append((line, address))
+        for pseudonym, number, where in ballots:
+            rows = listed[pseudonym]
+            self.voted += bool(rows) and number == 1
+            self._judge(pseudonym, where, rows)
 
-    def _judge(self, ballot: _Ballot, rows: list[Listed]) -> None:
-        self.voted += bool(rows) and ballot.number == 1
-        if is_anonymous(ballot.pseudonym):
+    def _readable(self, keys: list[Key], values: list[str]) -> Iterator[tuple[Pseudonym, int, _Whereabouts]]:
+        for key, value in zip(keys, values, strict=True):
+            try:
+                shard, zip_code, ballot = VoteKey.parse(key)
+                where = self._whereabouts[shard, zip_code, votes.districts_of(value)]
+                yield *votes.pseudonym_and_number(ballot), where
+            except UNREADABLE:
+                continue  # The recount names it.
+
+    def _find_whereabouts(self, stored: tuple[Shard, str, Districts]) -> _Whereabouts:
+        shard, zip_code, districts = stored
+        where = Destination.parse(shard)
+        return _Whereabouts(where.region, self._town(where.locality), zip_code, districts)
+
+    def _judge(self, pseudonym: Pseudonym, where: _Whereabouts, rows: list[_Row]) -> None:
+        if is_anonymous(pseudonym):
             self.anonymous += 1
-        elif not rows:
-            self.strangers.add(ballot.pseudonym)
-        elif not (at_home := [row for row in rows if self._is_home(row, ballot)]):
-            self.other_place.add(rows[0].line)
-        elif all(row.districts not in (None, ballot.districts) for row in at_home):
-            self.other_districts.add(at_home[0].line)
+            return
+        if not rows:
+            self.strangers.add(pseudonym)
+            return
+        lines_at_home = []
+        for line, address in rows:
+            region, town, zip_code, districts = self._addresses[address]
+            if (
+                region in (None, where.region)
+                and town in (None, where.town)
+                and zip_code in (None, where.zip)
+            ):
+                if districts in (None, where.districts):
+                    self.matching += 1
+                    return
+                lines_at_home.append(line)
+        if lines_at_home:
+            self.other_districts.add(lines_at_home[0])
         else:
-            self.matching += 1
-
-    def _is_home(self, row: Listed, ballot: _Ballot) -> bool:
-        same_town = row.locality is None or self._town(row.locality) == self._town(ballot.where.locality)
-        return same_town and row.region in (None, ballot.where.region) and row.zip in (None, ballot.zip)
+            self.other_place.add(rows[0][0])
 
     def differences(self) -> Iterator[Difference]:
         for name, finding, examples_are in (
@@ -116,15 +152,3 @@ class RollCheck:
         ):
             if finding.ballots:
                 yield name, finding.described(examples_are)
-
-
-def _readable(keys: list[Key], values: list[str]) -> Iterator[_Ballot]:
-    for key, value in zip(keys, values, strict=True):
-        try:
-            shard, zip_code, ballot = VoteKey.parse(key)
-            where = Destination.parse(shard)
-            yield _Ballot(
-                *votes.pseudonym_and_number(ballot), where, zip_code, votes.decode_vote(where.lead, value)[0]
-            )
-        except UNREADABLE:
-            continue  # The recount names it.

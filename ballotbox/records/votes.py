@@ -172,6 +172,10 @@ def vote_values(
     return [f"{d}\t{m}\t{n}".rstrip("\t") for d, m, n in zip(districts, marks, names, strict=True)]
 
 
+def districts_of(value: str) -> Districts:
+    return cast(Districts, value.partition("\t")[0])
+
+
 def decode_vote(lead: Lead, value: str) -> tuple[Districts, Packed]:
     districts, _, rest = value.partition("\t")
     marks, _, names = rest.partition("\t")

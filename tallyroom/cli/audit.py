@@ -95,11 +95,8 @@ def _read_roll(source: Source, definition: Definition, keyring: Keyring) -> tupl
     with source.sheet(*headers.with_places(definition.places, ["voter_id"], address_needed=False)) as sheet:
         source.columns.require_named(sheet.header)
         rows = (
-            Listed(pseudonym, line, *address)
+            Listed(keyring.pseudonyms(keyring.receipts(voter_ids)), lines, addresses)
             for voter_ids, lines, addresses in read_addresses(sheet, definition)
-            for pseudonym, line, address in zip(
-                keyring.pseudonyms(keyring.receipts(voter_ids)), lines, addresses, strict=True
-            )
         )
         return RollCheck(rows, definition.places), missing_fields(sheet, definition)
 
