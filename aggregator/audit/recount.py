@@ -71,7 +71,7 @@ class Recount:
             sums.shards = max(sums.shards, number + 1)
 
     def _take_voter(self, key: Key, value: str) -> None:
-        label, zip_code, mark, slot, nonce = VoterRecord.decode(value)
+        label, zip_code, mark, slot, nonce = msgspec.structs.astuple(VoterRecord.decode(value))
         if voters.voter_key_of(ballot := voters.ballot_of(key)) != key:
             raise ValueError(key)
         sums, shard, _ = self._shard(label)

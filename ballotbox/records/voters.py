@@ -5,7 +5,9 @@ A voter who may cast several has one item for each, numbered from 1 without a ga
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple, cast
+from typing import cast
+
+import msgspec
 
 from ballotbox.engines.table import Kind
 from ballotbox.records import journal, keys
@@ -81,7 +83,7 @@ def as_format_1_lines(values: list[str]) -> tuple[list[Label], list[str], list[s
     return cast(list[Label], [some[0] for some in fields]), [some[1] for some in fields], bare
 
 
-class VoterRecord(NamedTuple):
+class VoterRecord(msgspec.Struct, frozen=True, gc=False):
     label: Label
     zip: str
     resend_mark: ResendMark  # Empty when the vote had no request_id.

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import msgspec
 
@@ -56,7 +56,7 @@ def picked(column: list[Any], positions: Positions) -> list[Any]:
     return [column[position] for position in positions]
 
 
-class Verdict(NamedTuple):
+class Verdict(msgspec.Struct, frozen=True, gc=False):
     outcome: Literal[
         "accepted",
         "resent",
@@ -79,5 +79,5 @@ class Verdict(NamedTuple):
         return self.outcome not in ("pending", "contested", "too_early")
 
 
-ACCEPTED, CLOSED, UNKNOWN = Verdict("accepted"), Verdict("closed"), Verdict("unknown")
+ACCEPTED, UNKNOWN = Verdict("accepted"), Verdict("unknown")
 PENDING, CONTESTED, TOO_EARLY = Verdict("pending"), Verdict("contested"), Verdict("too_early")

@@ -28,9 +28,7 @@ from ballotbox.secret import Pseudonym, ResendMark
 from ballotbox.store import Store
 from ingest.pipeline.batch import (
     ACCEPTED,
-    CLOSED,
     CONTESTED,
-    PENDING,
     TOO_EARLY,
     UNKNOWN,
     CheckedBatch,
@@ -121,7 +119,7 @@ class Committer:
             if attempt.batch.pseudonyms[position] in attempt.unsure_nonces:
                 attempt.verdicts[position] = UNKNOWN  # An earlier attempt may yet land.
             elif settled:
-                attempt.verdicts[position] = CLOSED._replace(stored=attempt.stored(position))
+                attempt.verdicts[position] = Verdict("closed", attempt.stored(position))
             else:
                 attempt.verdicts[position] = TOO_EARLY
 
@@ -225,15 +223,15 @@ class Committer:
 
     def _verdict(self, attempt: Attempt, position: int, records: list[VoterRecord]) -> Verdict:
         voter, earlier = attempt.batch.pseudonyms[position], attempt.stored(position)
-        stored = (*earlier, *(record.resend_mark for record in records))
+        stored = earlier + tuple([record.resend_mark for record in records])
         self._known.remember(voter, stored)
         own_nonces = attempt.unsure_nonces.get(voter, ()) + attempt.new_unsure_nonces
-        for number, record in enumerate(records, len(earlier) + 1):
+        for number, record in enumerate(records, len(earlier) + 1) if own_nonces else ():
             if record.nonce in own_nonces:
                 self._meter.votes["accepted"] += 1
                 return Verdict("accepted", stored, number)
         verdict = judged(attempt.batch.resend_marks[position], stored, self._allowed)
-        return verdict or PENDING._replace(stored=stored)
+        return verdict or Verdict("pending", stored)
 
 
 def _nonce_in(key: Key, value: str, commit: Commit) -> Nonce | None:

@@ -13,7 +13,7 @@ from collections.abc import Iterable
 
 from ballotbox.engines.table import Kind
 from ballotbox.records.keys import Key
-from ballotbox.records.voters import VoterRecord, voter_key, whole_votes
+from ballotbox.records.voters import VoterRecord, first_voter_keys, voter_key, whole_votes
 from ballotbox.secret import Pseudonym, ResendMark
 from ballotbox.store import Store
 
@@ -50,6 +50,8 @@ class KnownVoters:
 
         `found` has the items of the next slots if a refusal has brought them, which saves the first read.
         """
+        if self._allowed == 1:
+            return await self._only_ballots(list(seen), found)
         later: dict[Pseudonym, list[VoterRecord]] = {}
         landing: set[Pseudonym] = set()
         voters: Iterable[Pseudonym] = seen
@@ -71,6 +73,17 @@ class KnownVoters:
                     voters += [voter] * (seen[voter] + len(later.get(voter, ())) < self._allowed)
             found, ahead = None, ahead * _SLOTS_READ_AHEAD
         return later, landing
+
+    async def _only_ballots(
+        self, voters: list[Pseudonym], found: dict[Key, str] | None
+    ) -> tuple[dict[Pseudonym, list[VoterRecord]], set[Pseudonym]]:
+        """With one slot a voter there is nothing to walk through, and a flood of resends costs far less."""
+        owners = dict(zip(first_voter_keys(voters), voters, strict=True))
+        if found is None:
+            found = await self._store.get(list(owners), Kind.VOTER)
+        whole = await whole_votes(self._store, found) if found else {}
+        landing = {owners[key] for key in found.keys() - whole.keys()}
+        return {owners[key]: [record] for key, record in whole.items()}, landing
 
     def _keys(self, voter: Pseudonym, seen: int, count: int) -> list[Key]:
         return [voter_key(voter, number) for number in range(seen + 1, min(seen + count, self._allowed) + 1)]

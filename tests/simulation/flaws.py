@@ -7,6 +7,8 @@ undo a rule from underneath, at the `Table` interface, so the proof does not dep
 import json
 import re
 
+from msgspec.structs import replace
+
 from aggregator.board.stored import RECORD
 from ballotbox.engines.table import Refusal, stamped, unstamped
 from ballotbox.records import journal, keys, voters
@@ -158,7 +160,7 @@ ReadsMarksWithoutEpochs = _misreads("marks", lambda value: stamped(unstamped(val
 
 
 def _hiding_the_request(value):
-    return VoterRecord.decode(value)._replace(resend_mark="0" * 32, nonce="another-0").encode()
+    return replace(VoterRecord.decode(value), resend_mark="0" * 32, nonce="another-0").encode()
 
 
 class HidesWhoseBallotIsInASlot(_misreads("voter", _hiding_the_request)):
@@ -191,7 +193,7 @@ class CommitsOverLaterBallots(Connection):
 class LosesTheHalfOfAMarkThatCoversTheBallot(Connection):
     async def commit(self, commit):
         records = map(VoterRecord.decode, commit.voter_values)
-        values = [record._replace(resend_mark=record.resend_mark[:16]).encode() for record in records]
+        values = [replace(record, resend_mark=record.resend_mark[:16]).encode() for record in records]
         return await super().commit(commit._replace(voter_values=values))
 
 
