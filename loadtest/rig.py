@@ -24,8 +24,13 @@ _STOP_S = 60
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
+    """A port that the system will give to nobody else for the next minute.
+
+    The side that closes a connection first lingers in TIME_WAIT. That keeps its port from being picked,
+    while a server that asks for it by number, with the usual SO_REUSEADDR, still gets it.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as probe, socket.create_connection(probe.getsockname()):
+        probe.accept()[0].close()
         return int(probe.getsockname()[1])
 
 

@@ -7,7 +7,7 @@ import sys
 from typing import Annotated
 
 from ballotbox.secret import VARIABLE
-from loadtest.rig import emulator_process, emulator_settings
+from loadtest.rig import emulator_process, emulator_settings, free_port
 from tallyroom.cli.catalogue import command
 from tallyroom.cli.options import between
 from tallyroom.cli.rehearsals import clean_up_on_signals
@@ -31,8 +31,7 @@ async def emulator(*, port: Annotated[int, between(0, 65535)] = 0) -> None:
     """
     clean_up_on_signals()
     # Otherwise whatever listens there already would be taken for the emulator.
-    with bound_socket("127.0.0.1", port, shared=False) as probe:
-        port = probe.getsockname()[1]
+    bound_socket("127.0.0.1", port := port or free_port(), shared=False).close()
     with emulator_process(port) as (endpoint, process), contextlib.suppress(KeyboardInterrupt):
         settings = emulator_settings(endpoint)
         settings |= {"TALLYROOM_STORE": "dynamodb://votes", VARIABLE: secrets.token_hex(32)}

@@ -60,14 +60,14 @@ async def serve(
     # Workers share their port, and so would share it silently with another server if this did not check.
     with bound_socket(host, port, shared=False) as probe:
         port = probe.getsockname()[1]
-    async with place.open("vote") as (store, election), contextlib.AsyncExitStack() as stack:
+    async with contextlib.AsyncExitStack() as stack:
+        # Held from now on, or the system could give the port to somebody else while the children start.
+        public = stack.enter_context(bound_socket(host, port, shared=workers > 1))
+        store, election = await stack.enter_async_context(place.open("vote"))
         place.keyring(election)
         # A child that is started again later must find this very store, wherever its working directory is.
         folder = Role(str(place.directory.resolve()) if place.directory else place.setting, place.identity)
-        roles = [
-            Role(folder.store, folder.identity, n, host, port, metrics_port, workers > 1)
-            for n in range(workers)
-        ]
+        roles = [Role(folder.store, folder.identity, n, host, port, metrics_port) for n in range(workers)]
         roles += [] if no_fold else [folder]
         stop = begin_service()
         stack.enter_context(sharing_metrics(roles))
@@ -75,7 +75,7 @@ async def serve(
         stack.push_async_callback(lambda: together(*(child.stop() for child in children)))
         if not all(await together(*(child.start() for child in children))):
             raise TallyroomError("a worker or the folder did not start")
-        async with serving(store, election, roles[0]):
+        async with serving(store, election, roles[0], public):
             keepers = [asyncio.create_task(child.keep_running()) for child in children]
             url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
             say(f"Serving {election.definition.name} at {url}")

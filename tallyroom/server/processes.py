@@ -8,6 +8,7 @@ import contextlib
 import logging
 import os
 import signal
+import socket
 import sys
 from collections.abc import AsyncIterator, Iterator
 
@@ -44,7 +45,6 @@ class Role(msgspec.Struct):
     host: str = ""
     port: int = 0
     metrics_port: int | None = None
-    shares_port: bool = False
     outlets: dict[str, Outlet] = {}  # Of all the processes of this `serve`, by label.
 
     @property
@@ -114,11 +114,14 @@ async def folding(store: Store, election: Election, role: Role) -> AsyncIterator
 
 
 @contextlib.asynccontextmanager
-async def serving(store: Store, election: Election, role: Role) -> AsyncIterator[None]:
+async def serving(
+    store: Store, election: Election, role: Role, public: socket.socket | None = None
+) -> AsyncIterator[None]:
+    """The first gateway brings its socket. The others share that one's port."""
     from tallyroom.server.gateway import Gateway
 
     gateway = Gateway(store, election, Location(role.store).keyring(election), role.label, role.outlets)
-    public, private = bound_socket(role.host, role.port, role.shares_port), None
+    public, private = public or bound_socket(role.host, role.port, shared=True), None
     if role.metrics_port and role.worker == 0:  # It answers for all.
         private = bound_socket(role.host, role.metrics_port, False)
     async with gateway.serving(public, private, public_metrics=role.metrics_port is None):
