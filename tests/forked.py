@@ -6,11 +6,12 @@ call with special options start a fresh interpreter, which covers what importing
 """
 
 import contextlib
-import multiprocessing
+import multiprocessing.connection
 import os
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 from loadtest.rig import Rig
@@ -22,6 +23,9 @@ _COMMAND_MODULES = sorted({entry.function.partition(":")[0] for entry in find_co
 _LAZY_MODULES = ["tallyroom.cli.parsing", "ballotbox.engines.dynamodb.opening", "aiohttp", "uvloop"]
 _FORKS.set_forkserver_preload([__name__, *_COMMAND_MODULES, *_LAZY_MODULES])
 _in_a_fresh_interpreter = Rig.attempt
+# Starting a process also collects the status of any other that has ended. A status can be read only once, so
+# if another thread is joining that process just then, one of the two finds nothing and records 255.
+_READING_STATUS = threading.Lock()
 
 
 def _run(words, env, folder, stdin, outputs):
@@ -43,12 +47,14 @@ def attempt(rig, *words, **options):
     with tempfile.NamedTemporaryFile() as out, tempfile.NamedTemporaryFile() as errors:
         outputs = out.name, errors.name
         process = _FORKS.Process(target=_run, args=(words, rig.env, rig.folder, stdin, outputs))
-        with stdin:
+        with stdin, _READING_STATUS:
             process.start()
         try:
             with contextlib.suppress(BrokenPipeError), feed, open(feed.fileno(), "wb", closefd=False) as pipe:
                 pipe.write(options.get("input", "").encode())
-            process.join()
+            multiprocessing.connection.wait([process.sentinel])
+            with _READING_STATUS:
+                process.join()
         finally:
             process.kill()
         printed = (Path(path).read_text("utf-8") for path in outputs)
