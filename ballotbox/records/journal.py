@@ -111,7 +111,7 @@ class Entry:
     def nonce(self) -> Nonce:
         return Nonce(self._columns[_LABELS][_TIME_DIGITS + 1 :].partition("\n")[0])
 
-    @property
+    @cached_property
     def size(self) -> int:
         """How many ballots it lists."""
         return self._columns[_LABELS].count("\n")

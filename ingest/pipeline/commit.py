@@ -226,7 +226,7 @@ class Committer:
         stored = earlier + tuple([record.resend_mark for record in records])
         self._known.remember(voter, stored)
         own_nonces = attempt.unsure_nonces.get(voter, ()) + attempt.new_unsure_nonces
-        for number, record in enumerate(records, len(earlier) + 1) if own_nonces else ():
+        for number, record in enumerate(records, len(earlier) + 1):
             if record.nonce in own_nonces:
                 self._meter.votes["accepted"] += 1
                 return Verdict("accepted", stored, number)
